@@ -1,0 +1,283 @@
+//! A folder on a local disk. A write goes to a synced temporary file, which a rename puts in place
+//! under a lock that holds between processes.
+
+use std::{
+    fs::{self, DirBuilder, File, ReadDir, TryLockError},
+    io::{self, Read, Seek, SeekFrom, Write},
+    ops::Range,
+    path::{Path, PathBuf},
+    time::{Duration, Instant, UNIX_EPOCH},
+};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use sha2::{Digest, Sha256};
+
+use super::{Backend, Check, Listed, Object, Stamp, Version, Want, off_thread};
+use crate::{Error, ErrorKind, Result};
+
+// No chat's or tenant's name begins with a dot.
+const LOCK: &str = ".lock";
+const STAGING: &str = ".staging";
+const PROBE: &str = ".chatsnap-probe";
+
+pub(crate) struct Folder {
+    root: PathBuf,
+    timeout: Duration,
+}
+
+impl Folder {
+    pub fn new(root: PathBuf, timeout: Duration) -> Self {
+        Self { root, timeout }
+    }
+
+    async fn at<T: Send + 'static>(
+        &self,
+        key: &str,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.root.join(key);
+        off_thread(move || work(&path).map_err(|error| explain(&path, &error))).await
+    }
+}
+
+#[async_trait]
+impl Backend for Folder {
+    fn describe(&self, key: &str) -> String {
+        self.root.join(key).display().to_string()
+    }
+
+    fn may_fold_case(&self) -> bool {
+        true
+    }
+
+    async fn ensure_conditional_writes(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn get(&self, key: &str, want: Want<'_>, max_len: usize) -> Result<Option<Object>> {
+        let (tail, range) = match want {
+            Want::Whole => (usize::MAX, None),
+            Want::Tail(len) => (len, None),
+            Want::Range(range) => (0, Some(range)),
+            Want::Version(_) => return Err(no_versions()),
+        };
+        let read = move |path: &Path| {
+            let Some(mut file) = if_present(File::open(path))? else { return Ok(Ok(None)) };
+            let metadata = file.metadata()?;
+            let len = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
+            if len > max_len {
+                return Ok(Err(super::too_long(len)));
+            }
+            let range = range.filter(|range| range.end <= len);
+            let range = range.unwrap_or(if tail == 0 { 0 } else { len.saturating_sub(tail) }..len);
+            let (start, bytes) = (range.start, read_range(&mut file, range)?.into());
+            Ok(Ok(Some(Object {
+                bytes,
+                start,
+                len,
+                stamp: stamp(&mut file)?,
+                modified: metadata.modified()?,
+            })))
+        };
+        self.at(key, read).await?
+    }
+
+    async fn put(&self, key: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>> {
+        let (expected, timeout) = (expected.cloned(), self.timeout);
+        self.at(key, move |path| {
+            let staging = path.with_file_name(STAGING);
+            create_private(&staging)?;
+            let mut staged =
+                tempfile::Builder::new().prefix(&staging_prefix(path)).tempfile_in(staging)?;
+            staged.write_all(&body)?;
+            staged.as_file().sync_all()?;
+            let written = stamp(staged.as_file_mut())?;
+            // The staged file is gone if the chat was erased meanwhile.
+            let rename = || if_present(staged.persist(path).map_err(io::Error::from));
+            Ok(swap(path, expected.as_ref(), timeout, rename)?.map(|_| written))
+        })
+        .await
+    }
+
+    fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
+        let folder = folder.unwrap_or_default().to_owned();
+        let batches = stream::try_unfold(None, move |entries: Option<ReadDir>| {
+            let folder = folder.clone();
+            async move { self.at(&folder, |path| next_batch(path, entries)).await }
+        });
+        batches.map_ok(|batch| stream::iter(batch).map(Ok)).try_flatten().boxed()
+    }
+
+    async fn versions(&self, _key: &str) -> Result<Vec<Version>> {
+        Err(no_versions())
+    }
+
+    /// All that can be left of earlier content is the staged file of a process that was killed.
+    async fn erase_before(&self, key: &str, _stamp: &Stamp) -> Result<()> {
+        self.at(key, |path| {
+            let prefix = staging_prefix(path);
+            for entry in
+                if_present(fs::read_dir(path.with_file_name(STAGING)))?.into_iter().flatten()
+            {
+                let entry = entry?;
+                if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+                    if_present(fs::remove_file(entry.path()))?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    async fn remove_safely(&self, key: &str, stamp: &Stamp) -> Result<bool> {
+        let (stamp, timeout) = (stamp.clone(), self.timeout);
+        let remove = move |path: &Path| {
+            swap(path, Some(&stamp), timeout, || if_present(fs::remove_file(path)))
+        };
+        Ok(self.at(key, remove).await?.is_some())
+    }
+
+    async fn diagnose(&self) -> Vec<Check> {
+        let round_trip = async {
+            self.put(PROBE, Bytes::new(), None).await?;
+            if let Some(probe) = self.get(PROBE, Want::Whole, usize::MAX).await? {
+                self.remove_safely(PROBE, &probe.stamp).await?;
+            }
+            Ok("files can be written, locked, read and removed")
+        };
+        vec![
+            Check::required("folder", round_trip.await),
+            Check::warning("versioning", no_versions().to_string()),
+        ]
+    }
+}
+
+/// Runs `change` under the folder's lock if the file is as expected, and makes it durable.
+fn swap<T>(
+    path: &Path,
+    expected: Option<&Stamp>,
+    timeout: Duration,
+    change: impl FnOnce() -> io::Result<Option<T>>,
+) -> io::Result<Option<T>> {
+    let lock = lock(&path.with_file_name(LOCK), timeout)?;
+    let current = if_present(File::open(path))?.as_mut().map(stamp).transpose()?;
+    if current.as_ref() != expected {
+        return Ok(None);
+    }
+    let changed = change()?;
+    drop(lock);
+    sync_parent(path)?;
+    Ok(changed)
+}
+
+/// Polls, so that a stopped process that holds the lock cannot hang this one.
+fn lock(path: &Path, timeout: Duration) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.create(true).append(true).open(path)?;
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if started.elapsed() < timeout => {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            outcome => return outcome.map(|()| file).map_err(io::Error::from),
+        }
+    }
+}
+
+/// A blob's last bytes differ with each write; the time and length catch edits by other programs.
+fn stamp(file: &mut File) -> io::Result<Stamp> {
+    let metadata = file.metadata()?;
+    let len = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
+    let tail = crc32fast::hash(&read_range(file, len.saturating_sub(4096)..len)?);
+    let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    Ok(Stamp { etag: format!("{len}-{}-{tail}", modified.as_nanos()), version: None })
+}
+
+fn read_range(file: &mut File, range: Range<usize>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; range.len()];
+    file.seek(SeekFrom::Start(range.start as u64))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+type Batch = Option<(Vec<Listed>, Option<ReadDir>)>;
+
+fn next_batch(folder: &Path, entries: Option<ReadDir>) -> io::Result<Batch> {
+    let Some(mut entries) =
+        entries.map_or_else(|| if_present(fs::read_dir(folder)), |e| Ok(Some(e)))?
+    else {
+        return Ok(None);
+    };
+    let paths: Vec<_> = entries.by_ref().take(1000).collect::<io::Result<_>>()?;
+    let mut batch = Vec::new();
+    for entry in &paths {
+        let (Ok(name), Some(metadata)) =
+            (entry.file_name().into_string(), if_present(fs::metadata(entry.path()))?)
+        else {
+            continue;
+        };
+        batch.push(match metadata.is_dir() {
+            true => Listed::Folder { name },
+            false => Listed::Object { name, len: metadata.len(), modified: metadata.modified()? },
+        });
+    }
+    Ok((!paths.is_empty()).then_some((batch, Some(entries))))
+}
+
+fn staging_prefix(path: &Path) -> String {
+    let digest = Sha256::digest(path.file_name().unwrap_or_default().as_encoded_bytes());
+    digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Creates a folder and its missing parents, durably and for this user alone.
+fn create_private(folder: &Path) -> io::Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    folder.parent().map_or(Ok(()), create_private)?;
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)?;
+    sync_parent(folder)
+}
+
+fn sync_parent(path: &Path) -> io::Result<()> {
+    match path.parent() {
+        Some(parent) if cfg!(unix) => File::open(parent)?.sync_all(),
+        _ => Ok(()),
+    }
+}
+
+fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn no_versions() -> Error {
+    ErrorKind::Unsupported
+        .because("a folder keeps no earlier versions; use a bucket with versioning on")
+}
+
+fn explain(path: &Path, error: &io::Error) -> Error {
+    let (kind, advice) = match error.kind() {
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            (ErrorKind::Denied, "give this user access to the folder")
+        }
+        io::ErrorKind::WouldBlock => {
+            (ErrorKind::Conflict, "a stopped process may hold the folder's lock")
+        }
+        _ => (ErrorKind::Config, "check the folder and its disk"),
+    };
+    kind.because(format!("{}: {error}; {advice}", path.display().to_string().escape_debug()))
+}

@@ -1,0 +1,135 @@
+//! Bytes by key, with conditional writes. A key is `NAME` or `TENANT/NAME`, below the store's root.
+
+mod check;
+mod folder;
+mod location;
+mod s3;
+
+use std::{ops::Range, time::Duration, time::SystemTime};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+
+pub use check::{Check, CheckStatus};
+pub(crate) use folder::Folder;
+pub(crate) use location::Location;
+pub(crate) use s3::{S3, S3Options};
+
+use crate::Result;
+
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Where `key` is, as an operator would write it. The empty key is the root.
+    fn describe(&self, key: &str) -> String;
+
+    /// Whether two keys that differ only in case may be one object.
+    fn may_fold_case(&self) -> bool;
+
+    /// Fails unless [`put`](Self::put) honours its condition.
+    async fn ensure_conditional_writes(&self) -> Result<()>;
+
+    /// `None` only if the object is certainly missing. The reply may be the whole object although
+    /// a part was wanted. One longer than `max_len` is refused unread.
+    async fn get(&self, key: &str, want: Want<'_>, max_len: usize) -> Result<Option<Object>>;
+
+    /// Writes only over `expected`, or over nothing when that is `None`. Returns `None` if refused.
+    /// The write may have landed even so, as it may after an error.
+    async fn put(&self, key: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>>;
+
+    /// What lies directly in the root, or in a tenant's folder.
+    fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>>;
+
+    /// The stored versions of `key`, newest first.
+    async fn versions(&self, key: &str) -> Result<Vec<Version>>;
+
+    /// Erases everything that `key` held before the write `stamp`.
+    async fn erase_before(&self, key: &str, stamp: &Stamp) -> Result<()>;
+
+    /// Removes `key` if it is still at `stamp`, and if that cannot race with a save.
+    async fn remove_safely(&self, key: &str, stamp: &Stamp) -> Result<bool>;
+
+    /// Tries everything that the storage needs.
+    async fn diagnose(&self) -> Vec<Check>;
+}
+
+/// Identifies one write of an object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub etag: String,
+    pub version: Option<String>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Want<'a> {
+    Whole,
+    /// The last so many bytes.
+    Tail(usize),
+    Range(Range<usize>),
+    Version(&'a str),
+}
+
+/// An object, or a part of one.
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub bytes: Bytes,
+    /// Where `bytes` begin in the object.
+    pub start: usize,
+    /// The whole object's length.
+    pub len: usize,
+    pub stamp: Stamp,
+    pub modified: SystemTime,
+}
+
+impl Object {
+    pub fn is_whole(&self) -> bool {
+        self.bytes.len() == self.len
+    }
+
+    /// The bytes at `range` of the whole object, if they are all here.
+    pub fn slice(&self, range: &Range<usize>) -> Option<Bytes> {
+        let (start, end) = (range.start.checked_sub(self.start)?, range.end - self.start);
+        (end <= self.bytes.len()).then(|| self.bytes.slice(start..end))
+    }
+}
+
+pub(crate) enum Listed {
+    Object { name: String, len: u64, modified: SystemTime },
+    Folder { name: String },
+}
+
+/// One save of a chat on a versioned bucket.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Version {
+    /// The bucket's id for it, which a restore takes.
+    pub id: String,
+    /// The stored, compressed size in bytes.
+    pub size: u64,
+    /// When the bucket received it.
+    pub saved_at: SystemTime,
+    /// Whether this is what a load returns.
+    pub is_latest: bool,
+}
+
+/// Sleeps for a random time whose bound doubles with each `round`, up to `longest`.
+pub(crate) async fn back_off(first: Duration, round: u32, longest: Duration) {
+    let bound = first.saturating_mul(1 << round.min(16)).min(longest);
+    tokio::time::sleep(bound.mul_f64(fastrand::f64())).await;
+}
+
+/// Runs blocking or heavy work off the async threads.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(cancelled)) => Err(crate::Error::other(cancelled)),
+    }
+}
+
+fn too_long(len: usize) -> crate::Error {
+    crate::ErrorKind::TooLarge
+        .because(format!("the object has {len} bytes, more than the size limit allows"))
+}

@@ -1,0 +1,81 @@
+use super::{Index, blob, plain, text};
+use crate::{
+    Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript, transcript::json::compact,
+};
+
+/// A chat as a file: what an export writes and an import reads.
+///
+/// ```
+/// use chatsnap::{DEFAULT_SIZE_LIMIT, Document};
+///
+/// let file = br#"[{"id": "u1", "role": "user", "parts": []}]"#;
+/// let document = Document::parse(file, DEFAULT_SIZE_LIMIT)?;
+/// assert_eq!(document.snapshot.entries()[0].id(), "u1");
+/// assert!(document.to_v2().starts_with(br#"{"version":2,"#));
+/// # Ok::<(), chatsnap::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Document {
+    /// The chat.
+    pub snapshot: Snapshot,
+    /// When it was saved, in milliseconds since 1970. Zero if the file does not say.
+    pub saved_at: u64,
+}
+
+impl Document {
+    /// Reads a blob, a version 1 or 2 document, the SDK's line format, or a bare array of
+    /// messages, compressed or not, of at most `size_limit` bytes uncompressed.
+    ///
+    /// Whitespace between JSON tokens is dropped, so a pretty-printed file reads like a compact
+    /// one. Blobs and [`to_v2`](Self::to_v2)'s output keep their messages byte for byte.
+    pub fn parse(file: &[u8], size_limit: usize) -> Result<Self> {
+        let read = || {
+            if Index::len_at_end_of(file).is_some() {
+                let decoded = blob::decode(file, size_limit)?;
+                decoded.audit(file, size_limit)?;
+                return Ok((decoded.snapshot, decoded.header.saved_at));
+            }
+            plain::with_text(file, size_limit, |file| {
+                let is_array = file.trim_start().starts_with('[');
+                let (chat, saved_at) =
+                    if is_array { plain::read_array(file) } else { plain::read(file) }?;
+                Ok((if file.starts_with(text::OPENING) { chat } else { compacted(chat) }, saved_at))
+            })
+        };
+        let (snapshot, saved_at) = read().map_err(|error: Error| match error.kind() {
+            ErrorKind::Damaged => error.with_kind(ErrorKind::Invalid),
+            _ => error,
+        })?;
+        Ok(Self { snapshot, saved_at })
+    }
+
+    /// The version 2 document: the same bytes that `zstd -d` makes of the blob.
+    pub fn to_v2(&self) -> Vec<u8> {
+        let mut out =
+            [text::OPENING, text::state_text(self.snapshot.state())].concat().into_bytes();
+        text::write_entries(self.snapshot.entries(), true, &mut out);
+        out.extend(self.closing(!self.snapshot.entries().is_empty()).bytes());
+        out
+    }
+
+    /// The version 1 document, for older SDKs. It cannot hold state or `final` flags.
+    pub fn to_v1(&self) -> Vec<u8> {
+        let messages: Vec<&str> = self.snapshot.messages().map(Message::as_str).collect();
+        let closing = self.closing(true);
+        format!("{{\"version\":1,\"messages\":[\n{}{closing}", messages.join(",\n")).into_bytes()
+    }
+
+    fn closing(&self, list_is_open: bool) -> String {
+        text::closing(list_is_open, self.saved_at, &self.snapshot.cursors)
+    }
+}
+
+fn compacted(chat: Snapshot) -> Snapshot {
+    let entry = |Entry { is_final, message }: &Entry| Entry {
+        is_final: *is_final,
+        message: Message::trusted(message.id(), &compact(message.as_str())),
+    };
+    let entries = chat.entries().iter().map(entry).collect();
+    let state = chat.state().map(|state| Json::trusted(&compact(state.as_str())));
+    Snapshot::new(Transcript { entries, state }, chat.cursors)
+}

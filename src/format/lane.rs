@@ -1,0 +1,194 @@
+//! A lane is a list of items cut into zstd frames: the entries, or the bytes of the state.
+//! This is where a save decides which frames it can keep.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use zstd::{bulk::Compressor, zstd_safe::CParameter};
+
+use super::{index::FrameSize, text};
+use crate::{Entry, Error, Result};
+
+/// A frame smaller than this takes in the items that follow it.
+const OPEN_LEN: usize = 32 << 10;
+/// The largest frame of entries, unless one entry is larger. Larger ones compress a little better,
+/// but make an early edit slower and push the newest page out of one ranged read.
+pub(super) const PACK_LEN: usize = 1 << 20;
+
+pub(super) trait Item: PartialEq + Sized {
+    /// The size at which new frames are cut.
+    const FRAME_LEN: usize;
+
+    fn text_len(items: &[Self]) -> usize;
+
+    /// The lane's first frame also holds the text that opens the lane.
+    fn write(items: &[Self], opens_lane: bool, out: &mut Vec<u8>);
+
+    /// Where `items` may start near the front of `lane`. Bounded, to keep a save linear.
+    fn search(lane: &[Self], items: &[Self]) -> Option<usize>;
+
+    /// How many of the leading `items` fit in `len` bytes: at least one.
+    fn fitting(items: &[Self], len: usize) -> usize;
+}
+
+impl Item for Entry {
+    const FRAME_LEN: usize = PACK_LEN;
+
+    fn text_len(entries: &[Self]) -> usize {
+        entries.iter().map(text::entry_len).sum()
+    }
+
+    fn write(entries: &[Self], opens_lane: bool, out: &mut Vec<u8>) {
+        text::write_entries(entries, opens_lane, out);
+    }
+
+    fn search(lane: &[Self], entries: &[Self]) -> Option<usize> {
+        lane.iter().take(16_384).position(|entry| *entry == entries[0])
+    }
+
+    fn fitting(entries: &[Self], len: usize) -> usize {
+        let mut total = 0;
+        let fits = |entry: &&Self| {
+            total += text::entry_len(entry);
+            total <= len
+        };
+        entries.iter().take_while(fits).count().max(1)
+    }
+}
+
+impl Item for u8 {
+    /// State changes somewhere at nearly every save, so its frames stay quick to redo.
+    const FRAME_LEN: usize = 64 << 10;
+
+    fn text_len(state: &[Self]) -> usize {
+        state.len()
+    }
+
+    fn write(state: &[Self], opens_lane: bool, out: &mut Vec<u8>) {
+        if opens_lane {
+            out.extend_from_slice(text::OPENING.as_bytes());
+        }
+        out.extend_from_slice(state);
+    }
+
+    fn search(lane: &[Self], bytes: &[Self]) -> Option<usize> {
+        let near = &lane[..lane.len().min(4 * Self::FRAME_LEN)];
+        memchr::memmem::find(near, &bytes[..bytes.len().min(256)])
+    }
+
+    fn fitting(state: &[Self], len: usize) -> usize {
+        state.len().min(len)
+    }
+}
+
+/// A compressed run of a lane's items.
+#[derive(Clone)]
+pub(super) struct Frame {
+    pub items: Range<usize>,
+    pub bytes: Bytes,
+    pub raw_len: usize,
+}
+
+impl Frame {
+    pub fn size(&self) -> FrameSize {
+        FrameSize { compressed: self.bytes.len(), raw: self.raw_len, items: self.items.len() }
+    }
+}
+
+pub(super) enum Piece {
+    Kept(Frame),
+    Fresh(Range<usize>),
+}
+
+/// The frames of `old` whose content is also in `new`, placed where it is now.
+pub(super) fn surviving<T: Item>(frames: &[Frame], old: &[T], new: &[T]) -> Vec<Frame> {
+    let mut survivors = Vec::new();
+    let (mut old_end, mut new_end) = (0, 0);
+    for frame in frames {
+        let items = &old[frame.items.clone()];
+        let holds = |&at: &usize| {
+            (at == 0) == (frame.items.start == 0) && new.get(at..at + items.len()) == Some(items)
+        };
+        let unmoved = Some(new_end + frame.items.start - old_end).filter(holds);
+        let moved = || T::search(&new[new_end..], items).map(|at| new_end + at).filter(holds);
+        if let Some(at) = unmoved.or_else(moved) {
+            (old_end, new_end) = (frame.items.end, at + items.len());
+            survivors.push(Frame { items: at..new_end, ..frame.clone() });
+        }
+    }
+    survivors
+}
+
+/// Covers `lane` with the longest of the frames on offer, and fresh pieces in between.
+pub(super) fn cover<T: Item>(lane: &[T], mut offers: Vec<Frame>) -> Vec<Piece> {
+    offers.sort_by_key(|frame| (frame.items.start, std::cmp::Reverse(frame.items.end)));
+    let mut pieces = Vec::new();
+    let mut covered = 0;
+    for frame in offers {
+        if frame.items.start >= covered {
+            fill(lane, covered..frame.items.start, &mut pieces);
+            covered = frame.items.end;
+            pieces.push(Piece::Kept(frame));
+        }
+    }
+    fill(lane, covered..lane.len(), &mut pieces);
+    pieces
+}
+
+fn fill<T: Item>(lane: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
+    if gap.is_empty() {
+        return;
+    }
+    if let Some(Piece::Kept(open)) = pieces.last()
+        && open.raw_len < OPEN_LEN
+    {
+        gap.start = open.items.start;
+        pieces.pop();
+    }
+    while !gap.is_empty() {
+        let rest = &lane[gap.clone()];
+        let mut count = T::fitting(rest, T::FRAME_LEN);
+        // The newest items are the likeliest to be undone or finished, so a long run leaves them
+        // a small frame of their own.
+        if gap.start + count == lane.len() && T::text_len(rest) > 8 * OPEN_LEN {
+            count = T::fitting(rest, T::text_len(rest) - OPEN_LEN / 2);
+        }
+        pieces.push(Piece::Fresh(gap.start..gap.start + count));
+        gap.start += count;
+    }
+}
+
+/// Compresses texts into frames, each with its size and checksum.
+pub(super) struct Packer {
+    compressor: Compressor<'static>,
+    text: Vec<u8>,
+}
+
+impl Packer {
+    pub fn new(level: i32) -> Result<Self> {
+        let mut compressor = Compressor::new(level).map_err(Error::other)?;
+        compressor.set_parameter(CParameter::ChecksumFlag(true)).map_err(Error::other)?;
+        Ok(Self { compressor, text: Vec::new() })
+    }
+
+    pub fn frame<T: Item>(&mut self, lane: &[T], items: Range<usize>) -> Result<Frame> {
+        let run = &lane[items.clone()];
+        self.text.clear();
+        self.text.reserve(T::text_len(run) + text::OPENING.len());
+        T::write(run, items.start == 0, &mut self.text);
+        let bytes = self.compressor.compress(&self.text).map_err(Error::other)?;
+        Ok(Frame { items, bytes: bytes.into_boxed_slice().into(), raw_len: self.text.len() })
+    }
+
+    pub fn frames<T: Item>(&mut self, lane: &[T], pieces: Vec<Piece>) -> Result<Vec<Frame>> {
+        let frame = |piece| match piece {
+            Piece::Kept(frame) => Ok(frame),
+            Piece::Fresh(items) => self.frame(lane, items),
+        };
+        pieces.into_iter().map(frame).collect()
+    }
+
+    pub fn text(&mut self, text: &str) -> Result<Vec<u8>> {
+        self.compressor.compress(text.as_bytes()).map_err(Error::other)
+    }
+}

@@ -1,0 +1,160 @@
+//! Readers for the SDK's formats: the version 1 and 2 documents, and the line-based version 2.
+//!
+//! Unlike the SDK's readers, these never skip an entry: they keep it or fail.
+
+use std::io::Read;
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::damaged;
+use crate::{
+    Cursors, Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript,
+    transcript::json::Fields,
+};
+
+const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
+
+/// A snapshot and its `savedAt`.
+pub(super) type Saved = (Snapshot, u64);
+
+pub(super) fn read_object(object: &[u8], limit: usize) -> Result<Saved> {
+    with_text(object, limit, read)
+}
+
+/// Decompresses `bytes` if they are zstd, and hands over their text.
+pub(super) fn with_text<T>(
+    bytes: &[u8],
+    limit: usize,
+    read: impl FnOnce(&str) -> Result<T>,
+) -> Result<T> {
+    let mut expanded = Vec::new();
+    let bytes = if bytes.starts_with(&ZSTD_MAGIC) {
+        let claimed = zstd::zstd_safe::get_frame_content_size(bytes).ok().flatten();
+        if claimed.is_some_and(|len| len > limit as u64) {
+            return Err(Error::too_large(limit));
+        }
+        let one_past_limit = (limit as u64).saturating_add(1);
+        zstd::Decoder::with_buffer(bytes)
+            .and_then(|decoder| decoder.take(one_past_limit).read_to_end(&mut expanded))
+            .map_err(|error| damaged(format!("it does not decompress ({error})")))?;
+        &expanded
+    } else {
+        bytes
+    };
+    if bytes.len() > limit {
+        return Err(Error::too_large(limit));
+    }
+    match encoding_rs::UTF_8.decode(bytes) {
+        (_, _, true) => {
+            let at = encoding_rs::Encoding::utf8_valid_up_to(bytes);
+            Err(damaged(format!("it is not UTF-8 text (at byte {at})")))
+        }
+        (text, ..) if text.trim().is_empty() => Err(damaged("it is empty")),
+        (text, ..) => read(&text),
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<Saved> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Fields<'_>>();
+    let head =
+        values.next().ok_or_else(|| damaged("it is empty"))?.map_err(|e| match e.is_data() {
+            true => damaged("it is not a snapshot: expected a JSON object"),
+            false => syntax(e),
+        })?;
+    let rest = values.byte_offset();
+    let number = |name| head.get(name).and_then(|value| value.parse::<f64>().ok());
+
+    let entries = match (number("version"), number("v"), head.get("messages")) {
+        (Some(version), _, Some(_)) if version > 2.0 => {
+            let cause =
+                format!("it is a version {version} snapshot, and this release reads 1 and 2");
+            return Err(ErrorKind::NewerFormat.because(cause));
+        }
+        (Some(version @ (1.0 | 2.0)), _, Some(messages)) => {
+            if !text[rest..].trim().is_empty() {
+                return Err(at(text, text[rest..].trim_start(), "more text follows the snapshot"));
+            }
+            let items: Vec<&RawValue> = serde_json::from_str(messages)
+                .map_err(|_| at(text, messages, "`messages` is not an array"))?;
+            let entry = |item: &RawValue| match version {
+                1.0 => Message::parse(item.get()).map(Entry::finished),
+                _ => entry(text, item.get()),
+            };
+            items.into_iter().map(entry).collect::<Result<_>>()?
+        }
+        (None, Some(2.0), None) => lines(text)?,
+        _ => {
+            return Err(damaged("it is not a snapshot: expected `version` 1 or 2, and `messages`"));
+        }
+    };
+    let cursor = |name: &str| match head.get(name) {
+        Some(raw) => serde_json::from_str(raw)
+            .map_err(|_| at(text, raw, &format!("`{name}` is not a string"))),
+        None => Ok(None),
+    };
+    let cursors = Cursors {
+        last_out_event_id: cursor("lastOutEventId")?,
+        last_in_event_id: cursor("lastInEventId")?,
+    };
+    let state = head.get("state").map(Json::trusted).and_then(Json::non_null);
+    Ok((
+        Snapshot::new(Transcript { entries, state }, cursors),
+        number("savedAt").unwrap_or(0.0) as u64,
+    ))
+}
+
+/// A bare array of messages, or of version 2 entries.
+pub(super) fn read_array(text: &str) -> Result<Saved> {
+    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(syntax)?;
+    let entry = |item: &RawValue| match Fields::of(item.get()) {
+        Some(fields) if fields.get("final").and(fields.get("message")).is_some() => {
+            entry(text, item.get())
+        }
+        Some(_) => Message::parse(item.get()).map(Entry::finished),
+        None => Err(at(text, item.get(), "a message is not an object")),
+    };
+    let entries = items.into_iter().map(entry).collect::<Result<_>>()?;
+    Ok((Snapshot::new(Transcript { entries, state: None }, Cursors::default()), 0))
+}
+
+/// The entries of the line format: a header, the entries, a footer that lists them, and a trailer.
+/// Only the footer shows that no line is missing.
+fn lines(text: &str) -> Result<Vec<Entry>> {
+    #[derive(Deserialize)]
+    struct Footer {
+        ids: Vec<IgnoredAny>,
+    }
+    let cut_short =
+        || damaged("the line-based snapshot is cut short: its footer or trailer is missing");
+    let (body, digits) = text.trim_end().rsplit_once("#tt2:").ok_or_else(cut_short)?;
+    if digits.len() != 16 || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
+        return Err(cut_short());
+    }
+    let values = serde_json::Deserializer::from_str(body).into_iter::<&RawValue>();
+    let values: Vec<&RawValue> = values.collect::<Result<_, _>>().map_err(syntax)?;
+    let [_header, entries @ .., footer] = values.as_slice() else { return Err(cut_short()) };
+    let listed = serde_json::from_str::<Footer>(footer.get()).map_err(|_| cut_short())?.ids.len();
+    if listed != entries.len() {
+        let cause = format!("the footer lists {listed} entries, and there are {}", entries.len());
+        return Err(at(text, footer.get(), &cause));
+    }
+    entries.iter().map(|line| entry(text, line.get())).collect()
+}
+
+fn entry(text: &str, item: &str) -> Result<Entry> {
+    serde_json::from_str(item)
+        .map_err(|_| at(text, item, "an entry needs `final` (true or false) and `message`"))
+}
+
+fn syntax(error: serde_json::Error) -> Error {
+    Error::json(ErrorKind::Damaged, &error)
+}
+
+/// An error at the position of `part`, which is a slice of `text`.
+fn at(text: &str, part: &str, cause: &str) -> Error {
+    let before = &text[..part.as_ptr().addr() - text.as_ptr().addr()];
+    let line = 1 + before.matches('\n').count();
+    let column = before.len() - before.rfind('\n').map_or(0, |end| end + 1) + 1;
+    damaged(format!("{cause} at line {line} column {column}"))
+}

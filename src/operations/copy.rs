@@ -1,0 +1,73 @@
+//! Copying chats to another store.
+
+use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, no_such_chat, rewrite::Current};
+use crate::{ErrorKind, Result, SnapshotStorage, format::Header, storage::snapshot::Peek};
+
+/// What a copy did with one chat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copied {
+    /// It was written to the destination.
+    Written,
+    /// The destination has it already.
+    Unchanged,
+    /// The destination has it, and has since saved to it or deleted it. That was left alone.
+    Superseded,
+}
+
+impl SnapshotStorage {
+    /// Copies chats to `destination`, several at once. Running it again writes only what has changed.
+    ///
+    /// It replaces an earlier copy, but a chat that the destination has saved to or deleted only by
+    /// force. Deletions are not copied.
+    pub fn copy_to<'a>(
+        &'a self,
+        destination: &'a Self,
+        selection: &Selection,
+        force: Force,
+    ) -> Outcomes<'a, Copied> {
+        for_each(self.list(selection), move |chat| self.copy_chat(chat, destination, force))
+    }
+
+    async fn copy_chat(&self, chat: ChatInfo, destination: &Self, force: Force) -> Result<Copied> {
+        let key = destination.keys().chat(chat.tenant.as_deref(), &chat.chat_id)?;
+        // Two indexes are enough to skip a chat, which keeps a second run cheap.
+        if let Some(Peek { header: Ok(theirs), .. }) = destination.peek(&key).await? {
+            let ours = self.peek(&chat.key).await?.ok_or_else(no_such_chat)?.header?;
+            if let skipped @ (Copied::Unchanged | Copied::Superseded) =
+                compare(&ours, &theirs, force)?
+            {
+                return Ok(skipped);
+            }
+        }
+        let (_, source) = self.existing(&chat.key).await?;
+        let header =
+            Header { chat_id: chat.chat_id, tenant: chat.tenant, copied: true, ..source.header };
+        let mut copied = Copied::Written;
+        let decide = |current| {
+            if let Current::Readable(theirs, _) = current {
+                copied = compare(&header, &theirs, force)?;
+            }
+            Ok((copied == Copied::Written).then(|| header.clone()))
+        };
+        destination.rewrite(&key, (&source.snapshot, &source.frames), force, decide).await?;
+        Ok(copied)
+    }
+}
+
+fn compare(ours: &Header, theirs: &Header, force: Force) -> Result<Copied> {
+    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch;
+    let is_earlier_copy = theirs.copied && same_epoch && theirs.saved_at <= ours.saved_at;
+    if ours.lineage == theirs.lineage {
+        Ok(Copied::Unchanged)
+    } else if force == Force::Yes {
+        Ok(Copied::Written)
+    } else if theirs.deleted || theirs.lineage.includes(&ours.lineage) {
+        Ok(Copied::Superseded)
+    } else if is_earlier_copy || (same_epoch && ours.lineage.includes(&theirs.lineage)) {
+        Ok(Copied::Written)
+    } else {
+        Err(ErrorKind::Conflict.because(
+            "the destination has a different chat of this id; force the copy to replace it",
+        ))
+    }
+}

@@ -1,0 +1,83 @@
+//! Deletion and retention.
+
+use std::time::SystemTime;
+
+use futures_util::{StreamExt, TryStreamExt, future};
+use tracing::instrument;
+
+use super::{Force, Outcomes, Selection, list::for_each, rewrite::Current};
+use crate::{Result, Scope, Snapshot, SnapshotStorage, format::Frames};
+
+/// What erasing did to one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Erasure {
+    /// The chat's content is gone, earlier versions included. A tombstone stands in its place.
+    Erased,
+    /// There was no chat, or only its tombstone.
+    Absent,
+    /// The chat was saved after the cutoff, so it stays.
+    Kept,
+    /// An old tombstone was removed.
+    TombstoneCleared,
+}
+
+impl SnapshotStorage {
+    /// Erases a chat, earlier versions included, and leaves a tombstone so that a live writer brings
+    /// none of it back. It is safe to repeat. An unreadable object is erased only by force.
+    #[instrument(name = "chatsnap.delete", skip_all, fields(chat = ?scope.chat_id))]
+    pub async fn delete(&self, scope: &Scope, force: Force) -> Result<Erasure> {
+        self.on_chat(scope, |key| self.erase(key, force, None)).await
+    }
+
+    /// [Erases](Self::delete) every chat of a tenant.
+    pub fn delete_tenant(&self, tenant: &str, force: Force) -> Outcomes<'_, Erasure> {
+        let objects = self.objects(&Selection::Tenant(tenant.to_owned()));
+        for_each(objects, move |chat| self.erase(chat.key, force, None))
+    }
+
+    /// [Erases](Self::delete) the chats last saved before `cutoff`; one that is saved meanwhile
+    /// survives. Tombstones as old are removed, on servers where that cannot race with a save.
+    pub fn prune(&self, selection: &Selection, cutoff: SystemTime) -> Outcomes<'_, Erasure> {
+        let old =
+            self.objects(selection).try_filter(move |chat| future::ready(chat.saved_at < cutoff));
+        for_each(old.boxed(), move |chat| self.erase(chat.key, Force::No, Some(cutoff)))
+    }
+
+    async fn erase(
+        &self,
+        key: String,
+        force: Force,
+        cutoff: Option<SystemTime>,
+    ) -> Result<Erasure> {
+        let mut erasure = Erasure::Absent;
+        let decide = |current: Current| {
+            erasure = if current.is_chat() { Erasure::Erased } else { Erasure::Absent };
+            let writes = match &current {
+                Current::Readable(_, saved_at)
+                    if cutoff.is_some_and(|cutoff| *saved_at >= cutoff) =>
+                {
+                    erasure = Erasure::Kept;
+                    false
+                }
+                // The tombstone also stops the chat from arriving from a storage being migrated from.
+                Current::Missing => cutoff.is_none(),
+                _ => current.is_chat(),
+            };
+            Ok(writes.then(|| current.successor(None)))
+        };
+        let tombstone =
+            self.rewrite(&key, (&Snapshot::default(), &Frames::default()), force, decide).await?;
+        let Some(stamp) = tombstone.stamp.filter(|_| erasure != Erasure::Kept) else {
+            return Ok(erasure);
+        };
+        // Also under an old tombstone: the run that wrote it may have been interrupted.
+        let erased = self.backend.erase_before(&key, &stamp).await;
+        erased.map_err(|error| {
+            error.at("it is deleted, but its earlier versions are not yet erased")
+        })?;
+        if cutoff.is_some() && !tombstone.wrote && self.backend.remove_safely(&key, &stamp).await? {
+            return Ok(Erasure::TombstoneCleared);
+        }
+        Ok(erasure)
+    }
+}

@@ -1,0 +1,99 @@
+//! The one way that an operation writes: look, decide, and write only over what was looked at.
+
+use std::time::SystemTime;
+
+use super::Force;
+use crate::{
+    Error, ErrorKind, Result, Scope, Snapshot, SnapshotStorage,
+    backend::Stamp,
+    format::{Frames, Header, Lineage, WriteId},
+    storage::snapshot::{Contention, Peek, now_millis, random_id},
+};
+
+/// What a key holds now.
+pub(super) enum Current {
+    Missing,
+    /// A chat or a tombstone, and when the store received it.
+    Readable(Header, SystemTime),
+    /// Passed on only under [`Force::Yes`].
+    Unreadable,
+}
+
+pub(super) struct Rewritten {
+    pub wrote: bool,
+    /// What the key holds now.
+    pub stamp: Option<Stamp>,
+}
+
+impl SnapshotStorage {
+    /// Writes `chat` under the header that `decide` gives, or nothing if it gives none.
+    pub(super) async fn rewrite(
+        &self,
+        key: &str,
+        (chat, frames): (&Snapshot, &Frames),
+        force: Force,
+        mut decide: impl FnMut(Current) -> Result<Option<Header>>,
+    ) -> Result<Rewritten> {
+        self.backend.ensure_conditional_writes().await?;
+        let mut contention = Contention::new(self.timeout);
+        let mut sent: Vec<Lineage> = Vec::new();
+        loop {
+            let peek = self.peek(key).await?;
+            let stamp = peek.as_ref().map(|peek| peek.object.stamp.clone());
+            let current = current(peek, force)?;
+            if let Current::Readable(header, _) = &current
+                && sent.iter().any(|attempt| header.lineage.includes(attempt))
+            {
+                return Ok(Rewritten { wrote: true, stamp });
+            }
+            contention.check(true)?;
+            let Some(header) = decide(current)? else {
+                return Ok(Rewritten { wrote: false, stamp });
+            };
+            let (_, body) = self.encode(frames, chat, &header).await?;
+            sent.push(header.lineage);
+            if let Some(stamp) = self.backend.put(key, body, stamp.as_ref()).await? {
+                return Ok(Rewritten { wrote: true, stamp: Some(stamp) });
+            }
+            contention.pause().await;
+        }
+    }
+}
+
+fn current(peek: Option<Peek>, force: Force) -> Result<Current> {
+    let may_overwrite =
+        |error: &Error| force == Force::Yes && error.kind() != ErrorKind::NewerFormat;
+    match peek {
+        None => Ok(Current::Missing),
+        Some(Peek { header: Ok(header), object }) => Ok(Current::Readable(header, object.modified)),
+        Some(Peek { header: Err(error), .. }) if may_overwrite(&error) => Ok(Current::Unreadable),
+        Some(Peek { header: Err(error), .. }) => Err(error),
+    }
+}
+
+impl Current {
+    pub fn is_chat(&self) -> bool {
+        matches!(self, Self::Readable(header, _) if !header.deleted)
+            || matches!(self, Self::Unreadable)
+    }
+
+    /// The header of a new write over this. A tombstone has no `scope`.
+    pub fn successor(&self, scope: Option<&Scope>) -> Header {
+        let earlier = match self {
+            Self::Readable(header, _) => &header.lineage,
+            Self::Missing | Self::Unreadable => &Lineage { epoch: random_id(), writes: Vec::new() },
+        };
+        let mut lineage = earlier.then(WriteId { writer: random_id(), attempt: 1 });
+        if scope.is_none() {
+            lineage.epoch = random_id();
+        }
+        Header {
+            chat_id: scope.map(|scope| scope.chat_id.clone()).unwrap_or_default(),
+            tenant: scope.and_then(|scope| scope.tenant.clone()),
+            lineage,
+            saved_at: now_millis(),
+            deleted: scope.is_none(),
+            ..Header::default()
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A writer's compressed frames, and their repacking between saves.
+
+use std::{
+    sync::{
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::available_parallelism,
+};
+
+use tokio::sync::Semaphore;
+
+use crate::{Result, format::Frames};
+
+/// Repacking takes at most half the cores. A chat that finds none free tries after its next save.
+static CORES: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)))
+});
+
+#[derive(Default)]
+pub(super) struct FrameCache(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    frames: Mutex<Arc<Frames>>,
+    repacking: AtomicBool,
+}
+
+impl FrameCache {
+    pub fn get(&self) -> Arc<Frames> {
+        Arc::clone(&self.0.frames())
+    }
+
+    pub fn set(&self, frames: Arc<Frames>) {
+        *self.0.frames() = frames;
+    }
+
+    /// Packs small frames together while the agent waits for its model, so that no save has to.
+    /// It makes no request: the next save sends the result.
+    pub fn repack_in_background(&self) {
+        if self.get().wants_repack()
+            && let Ok(core) = CORES.try_acquire()
+            && !self.0.repacking.swap(true, Ordering::AcqRel)
+        {
+            let writer = Arc::downgrade(&self.0);
+            tokio::task::spawn_blocking(move || {
+                let _core = core;
+                let Some(shared) = writer.upgrade() else { return };
+                if let Err(error) = shared.repack() {
+                    tracing::warn!(%error, "frames were not repacked");
+                }
+                shared.repacking.store(false, Ordering::Release);
+            });
+        }
+    }
+}
+
+impl Shared {
+    fn frames(&self) -> MutexGuard<'_, Arc<Frames>> {
+        self.frames.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn repack(&self) -> Result<()> {
+        let current = || Arc::clone(&self.frames());
+        let packs = current().repack()?;
+        // Saves may have moved on. If yet another comes now, this work is dropped and redone later.
+        let latest = current();
+        let packed = Arc::new(latest.with_packs(&packs)?);
+        let mut frames = self.frames();
+        if Arc::ptr_eq(&frames, &latest) {
+            *frames = packed;
+        }
+        Ok(())
+    }
+}

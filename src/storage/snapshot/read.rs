@@ -1,0 +1,168 @@
+//! Reading a chat: whole, by page, or its header alone.
+
+use bytes::Bytes;
+
+use super::{SnapshotStorage, Writer, compute};
+use crate::{
+    Error, ErrorKind, Page, PageOptions, Result, Scope, Snapshot,
+    backend::{Object, Want},
+    format::{self, Decoded, Header, Index},
+    transcript::page::Pager,
+};
+
+/// Holds the index of 10,000 messages and the largest frame of ordinary text.
+const PAGE_TAIL_LEN: usize = 512 << 10;
+/// Holds most chats' index.
+const PEEK_TAIL_LEN: usize = 16 << 10;
+
+/// The end of an object, and what it says of itself: an error if it is not a chat of this key.
+pub(crate) struct Peek {
+    pub object: Object,
+    pub header: Result<Header>,
+}
+
+impl SnapshotStorage {
+    pub(super) async fn load_for(
+        &self,
+        key: String,
+        scope: &Scope,
+        writer: &mut Writer,
+    ) -> Result<Snapshot> {
+        let mut fresh = Writer::of(self.backend.describe(&key));
+        fresh.observe(self.read(&key, Want::Whole).await?);
+        self.inherit_on_load(scope, &mut fresh).await?;
+        let snapshot = fresh.accept_stored();
+        fresh.frames.repack_in_background();
+        *writer = fresh;
+        Ok(snapshot)
+    }
+
+    /// `want` is the whole object, or one of its versions.
+    pub(crate) async fn read(
+        &self,
+        key: &str,
+        want: Want<'_>,
+    ) -> Result<Option<(Object, Decoded)>> {
+        let Some(object) = self.get(key, want).await? else { return Ok(None) };
+        let decoded = self.decode(key, object.bytes.clone()).await?;
+        Ok(Some((object, decoded)))
+    }
+
+    /// A page, and whether the chat may have older history in the storage being migrated from.
+    pub(super) async fn page(&self, key: &str, options: &PageOptions) -> Result<(Page, bool)> {
+        let is_part = options.before.is_some() || options.limit.is_some_and(|limit| limit > 0);
+        let tail = if is_part {
+            self.tail(key, PAGE_TAIL_LEN).await
+        } else {
+            self.get(key, Want::Whole).await
+        };
+        let Some(tail) = tail? else { return Ok((Page::default(), true)) };
+
+        if Index::len_at_end_of(&tail.bytes).is_some() {
+            let index = self.index(key, &tail, self.size_limit)?;
+            let span = index.locate(&Pager { hashes: &index.hashes, options }.needed());
+            let mut frames =
+                if span.bytes.is_empty() { Some(Bytes::new()) } else { tail.slice(&span.bytes) };
+            if frames.is_none() {
+                let part = self.get(key, Want::Range(span.bytes.clone())).await?;
+                frames = part
+                    .filter(|part| part.stamp == tail.stamp)
+                    .and_then(|part| part.slice(&span.bytes));
+            }
+            if let Some(frames) = frames {
+                let options = options.clone();
+                let page = compute(span.raw_len, move || {
+                    let window = format::decode_entries(&index, &span, &frames)?;
+                    let pager = Pager { hashes: &index.hashes, options: &options };
+                    Ok((
+                        pager.select(&window, span.first_entry, index.cursors()),
+                        index.header.awaits_history,
+                    ))
+                });
+                return page.await.map_err(self.at(key));
+            }
+        }
+        // A plain format, or a save came between the two reads. One whole read is one version.
+        let Some(decoded) = self.decode_rest(key, &tail).await? else {
+            return Ok((Page::default(), true));
+        };
+        Ok((Page::of(&decoded.snapshot, options), decoded.header.awaits_history))
+    }
+
+    /// Reads no more of a blob than its index, whatever its size.
+    pub(crate) async fn peek(&self, key: &str) -> Result<Option<Peek>> {
+        let unlimited = Self { size_limit: usize::MAX, ..self.clone() };
+        let Some(object) = unlimited.tail(key, PEEK_TAIL_LEN).await? else { return Ok(None) };
+        let header = if Index::len_at_end_of(&object.bytes).is_some() {
+            self.index(key, &object, usize::MAX).map(|index| index.header)
+        } else {
+            match self.decode_rest(key, &object).await {
+                Ok(None) => return Ok(None),
+                Ok(Some(decoded)) => Ok(decoded.header),
+                Err(error) if is_about_content(&error) => Err(error),
+                Err(error) => return Err(error),
+            }
+        };
+        Ok(Some(Peek { object, header }))
+    }
+
+    async fn get(&self, key: &str, want: Want<'_>) -> Result<Option<Object>> {
+        self.backend.get(key, want, format::max_object_len(self.size_limit)).await
+    }
+
+    /// The last `len` bytes, or more if it takes more to hold the index.
+    async fn tail(&self, key: &str, len: usize) -> Result<Option<Object>> {
+        let tail = self.get(key, Want::Tail(len)).await?;
+        let cut = tail.as_ref().filter(|tail| !tail.is_whole());
+        match cut
+            .and_then(|tail| Index::len_at_end_of(&tail.bytes).filter(|&n| n > tail.bytes.len()))
+        {
+            // The margin is for a save that lands in between.
+            Some(index_len) => {
+                self.get(key, Want::Tail(index_len.saturating_add(PAGE_TAIL_LEN))).await
+            }
+            None => Ok(tail),
+        }
+    }
+
+    async fn decode_rest(&self, key: &str, tail: &Object) -> Result<Option<Decoded>> {
+        if tail.is_whole() {
+            return self.decode(key, tail.bytes.clone()).await.map(Some);
+        }
+        Ok(self.read(key, Want::Whole).await?.map(|(_, decoded)| decoded))
+    }
+
+    async fn decode(&self, key: &str, bytes: Bytes) -> Result<Decoded> {
+        let limit = self.size_limit;
+        let decoded =
+            compute(format::expected_len(&bytes), move || format::decode(&bytes, limit)).await;
+        decoded
+            .and_then(|decoded| self.check_owner(key, &decoded.header).map(|()| decoded))
+            .map_err(self.at(key))
+    }
+
+    fn index(&self, key: &str, tail: &Object, limit: usize) -> Result<Index> {
+        let index = Index::parse(&tail.bytes, tail.len, limit);
+        index
+            .and_then(|index| self.check_owner(key, &index.header).map(|()| index))
+            .map_err(self.at(key))
+    }
+
+    /// Catches an object that was moved by hand, and stores whose prefixes overlap. Tombstones and
+    /// the plain formats name no chat.
+    fn check_owner(&self, key: &str, header: &Header) -> Result<()> {
+        let own_key = || self.keys().chat(header.tenant.as_deref(), &header.chat_id);
+        if header.chat_id.is_empty() || own_key().is_ok_and(|own_key| own_key == key) {
+            return Ok(());
+        }
+        Err(ErrorKind::Damaged.because("it was written for another chat, tenant or prefix"))
+    }
+
+    pub(crate) fn at(&self, key: &str) -> impl FnOnce(Error) -> Error {
+        move |error| error.at(self.backend.describe(key))
+    }
+}
+
+fn is_about_content(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::TooLarge)
+}

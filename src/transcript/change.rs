@@ -1,0 +1,126 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cursors, Entry, Json, Message, Transcript};
+
+/// One change to a transcript. Each is idempotent, and an unknown id is a no-op.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "camelCase", try_from = "AnyChange")]
+pub enum Change {
+    /// Replaces the message with the same id in place, or else appends.
+    Put {
+        /// The message.
+        message: Message,
+        /// False for an answer that was cut short.
+        #[serde(rename = "final", skip_serializing_if = "Clone::clone")]
+        is_final: bool,
+    },
+    /// Removes a message.
+    Remove {
+        /// The message's id.
+        id: String,
+    },
+    /// Removes everything after a message.
+    TruncateAfter {
+        /// The id of the last message to keep.
+        #[serde(rename = "afterId")]
+        after_id: String,
+    },
+    /// Replaces the state.
+    State {
+        /// `None` clears it.
+        value: Option<Json>,
+    },
+}
+
+impl From<Entry> for Change {
+    fn from(Entry { message, is_final }: Entry) -> Self {
+        Self::Put { message, is_final }
+    }
+}
+
+/// serde buffers a tagged enum's fields as values, which raw JSON does not survive.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AnyChange {
+    op: String,
+    message: Option<Message>,
+    r#final: Option<bool>,
+    id: Option<String>,
+    after_id: Option<String>,
+    value: Option<Json>,
+}
+
+impl TryFrom<AnyChange> for Change {
+    type Error = &'static str;
+
+    fn try_from(any: AnyChange) -> Result<Self, Self::Error> {
+        let is_final = any.r#final.unwrap_or(true);
+        match any.op.as_str() {
+            "put" => any.message.map(|message| Self::Put { message, is_final }),
+            "remove" => any.id.map(|id| Self::Remove { id }),
+            "truncateAfter" => any.after_id.map(|after_id| Self::TruncateAfter { after_id }),
+            "state" => Some(Self::State { value: any.value }),
+            _ => None,
+        }
+        .ok_or("expected a put, remove, truncateAfter or state change, with its field")
+    }
+}
+
+/// Why a save happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// The question, before the model runs.
+    TurnStart,
+    /// The finished answer.
+    TurnComplete,
+    /// A turn that failed or was stopped.
+    TurnError,
+    /// An edit outside a turn, such as an undo.
+    Action,
+    /// A new summary in the state.
+    Compaction,
+    /// What was recovered after a crash.
+    Recovery,
+}
+
+/// One save, told twice: a row store applies `changes`, a document store writes `transcript`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changeset {
+    /// Why the save happens.
+    pub reason: Reason,
+    /// What changed since the last successful save, in order.
+    pub changes: Vec<Change>,
+    /// The whole transcript after those changes.
+    pub transcript: Arc<Transcript>,
+    /// A cursor that is not set keeps its stored value.
+    #[serde(default, skip_serializing_if = "Cursors::is_empty")]
+    pub cursors: Cursors,
+}
+
+/// Applies `changes` to a transcript, in order.
+pub fn reduce(mut transcript: Transcript, changes: &[Change]) -> Transcript {
+    let Transcript { entries, state } = &mut transcript;
+    let find = |entries: &[Entry], id: &str| entries.iter().position(|entry| entry.id() == id);
+    for change in changes {
+        match change {
+            Change::Put { message, is_final } => {
+                let entry = Entry { is_final: *is_final, message: message.clone() };
+                match find(entries, message.id()) {
+                    Some(at) => entries[at] = entry,
+                    None => entries.push(entry),
+                }
+            }
+            Change::Remove { id } => entries.retain(|entry| entry.id() != id),
+            Change::TruncateAfter { after_id } => {
+                if let Some(at) = find(entries, after_id) {
+                    entries.truncate(at + 1);
+                }
+            }
+            Change::State { value } => *state = value.clone().and_then(Json::non_null),
+        }
+    }
+    transcript
+}

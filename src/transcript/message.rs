@@ -1,0 +1,234 @@
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeStruct};
+use serde_json::value::RawValue;
+
+use super::json::{self, Fields};
+use crate::Result;
+
+/// One message, normally an AI SDK `UIMessage`, kept byte for byte. Cheap to clone.
+///
+/// ```
+/// use chatsnap::{Message, Role};
+///
+/// let question = Message::user("What is 2 + 2?");
+/// assert_eq!(question.role(), Some(Role::User));
+///
+/// let answer = Message::parse(r#"{"id":"a1","role":"assistant","parts":[{"type":"text","text":"4"}]}"#)?;
+/// assert_eq!((answer.id(), answer.text().as_str()), ("a1", "4"));
+/// # Ok::<(), chatsnap::Error>(())
+/// ```
+#[derive(Clone, Eq)]
+pub struct Message {
+    /// The decoded id, then the JSON: one allocation for each message.
+    text: Arc<str>,
+    id_len: usize,
+}
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Instructions for the model.
+    System,
+    /// The person in the chat.
+    User,
+    /// The model.
+    Assistant,
+}
+
+impl Message {
+    /// A user's text message with a random id.
+    pub fn user(text: &str) -> Self {
+        Self::new(&random_id(), Role::User, text)
+    }
+
+    /// An assistant's text message with a random id.
+    pub fn assistant(text: &str) -> Self {
+        Self::new(&random_id(), Role::Assistant, text)
+    }
+
+    /// A text message with an id of your choice.
+    pub fn new(id: &str, role: Role, text: &str) -> Self {
+        let (quoted_id, role, text) = (json::quote(id), serde_json::json!(role), json::quote(text));
+        let parts = format!(r#"[{{"type":"text","text":{text}}}]"#);
+        Self::trusted(id, &format!(r#"{{"id":{quoted_id},"role":{role},"parts":{parts}}}"#))
+    }
+
+    /// Checks that `text` is one JSON value and keeps it, less any whitespace around it.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_matches([' ', '\t', '\r', '\n']);
+        Ok(match Fields::of(text) {
+            Some(fields) => Self::trusted(&fields.string("id").unwrap_or_default(), text),
+            None => Self::trusted("", json::from_str::<&RawValue>(text)?.get()),
+        })
+    }
+
+    /// Serialises a message type of yours.
+    pub fn from_value(value: &impl Serialize) -> Result<Self> {
+        Self::parse(&json::to_string(value)?)
+    }
+
+    /// Deserialises the message into a type of yours.
+    pub fn to_value<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        json::from_str(self.as_str())
+    }
+
+    /// The message's `id`, or `""` when that is missing or is not a string of whole characters.
+    pub fn id(&self) -> &str {
+        &self.text[..self.id_len]
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.text[self.id_len..]
+    }
+
+    /// The message's `role`, if it is a standard one.
+    pub fn role(&self) -> Option<Role> {
+        serde_json::from_str(Fields::of(self.as_str())?.get("role")?).ok()
+    }
+
+    /// The `text` parts, one to a line. Half a surrogate pair reads as replacement characters.
+    pub fn text(&self) -> String {
+        let text_of = |part: &str| {
+            let part = Fields::of(part).filter(|part| part.get("type") == Some(r#""text""#))?;
+            serde_json::from_str::<LossyText>(part.get("text")?).ok().map(|text| text.0)
+        };
+        let parts = self.parts().unwrap_or_default();
+        parts.into_iter().filter_map(text_of).collect::<Vec<_>>().join("\n")
+    }
+
+    pub(super) fn parts(&self) -> Option<Vec<&str>> {
+        let parts = Fields::of(self.as_str())?.get("parts")?;
+        let parts: Vec<&RawValue> = serde_json::from_str(parts).ok()?;
+        Some(parts.into_iter().map(RawValue::get).collect())
+    }
+
+    pub(crate) fn trusted(id: &str, json: &str) -> Self {
+        Self { text: [id, json].concat().into(), id_len: id.len() }
+    }
+}
+
+fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// A JSON string read as bytes, which is how serde_json lets half a surrogate pair through.
+struct LossyText(String);
+
+impl<'de> Deserialize<'de> for LossyText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Text;
+        impl de::Visitor<'_> for Text {
+            type Value = LossyText;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<LossyText, E> {
+                Ok(LossyText(String::from_utf8_lossy(bytes).into_owned()))
+            }
+        }
+        deserializer.deserialize_bytes(Text)
+    }
+}
+
+impl PartialEq for Message {
+    /// Messages are immutable, so a shared allocation settles it without reading the text.
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.text, &other.text) || self.text == other.text
+    }
+}
+
+impl fmt::Debug for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Message({:?}, {} bytes)", self.id(), self.as_str().len())
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json::serialize_raw(self.as_str(), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Box::<RawValue>::deserialize(deserializer)?.get()).map_err(de::Error::custom)
+    }
+}
+
+/// A message in a transcript. Its JSON is `{id, final, message}`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Entry {
+    /// False for an answer that was cut short.
+    #[serde(rename = "final")]
+    pub is_final: bool,
+    /// The message.
+    pub message: Message,
+}
+
+impl Entry {
+    /// An entry for a complete message.
+    pub fn finished(message: Message) -> Self {
+        Self { is_final: true, message }
+    }
+
+    /// An entry for an answer that was cut short.
+    pub fn partial(message: Message) -> Self {
+        Self { is_final: false, message }
+    }
+
+    /// The message's id.
+    pub fn id(&self) -> &str {
+        self.message.id()
+    }
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut entry = serializer.serialize_struct("Entry", 3)?;
+        entry.serialize_field("id", self.id())?;
+        entry.serialize_field("final", &self.is_final)?;
+        entry.serialize_field("message", &self.message)?;
+        entry.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn the_id_is_what_json_parse_would_find() {
+        for (json, id) in [
+            (r#"{"id":"a\n"}"#, "a\n"),
+            (r#"{"id":"a","\u0069d":"b"}"#, "b"),
+            (r#"{"\ud83d":1,"id":"a"}"#, "a"),
+            (r#"{"id":"\ud83d"}"#, ""),
+            (r#"{"id":7}"#, ""),
+            (r#"{"parts":[{"id":"inner"}]}"#, ""),
+            ("null", ""),
+        ] {
+            let message = Message::parse(json).unwrap();
+            assert_eq!((message.id(), message.as_str()), (id, json));
+        }
+    }
+
+    #[test]
+    fn text_survives_half_an_emoji() {
+        let message = Message::parse(r#"{"parts":[{"type":"text","text":"cut \ud83d"}]}"#).unwrap();
+        assert!(message.text().starts_with("cut \u{fffd}"));
+    }
+
+    #[test]
+    fn anything_but_one_json_value_is_refused() {
+        for text in ["", "{", r#"{"id":"a"} x"#, "{}{}"] {
+            assert_eq!(Message::parse(text).unwrap_err().kind(), ErrorKind::Invalid);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Messages, transcripts and the pure rules over them: reduce, diff, merge and paging.
+
+mod answer;
+mod change;
+mod diff;
+pub(crate) mod json;
+mod merge;
+mod message;
+pub(crate) mod page;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use answer::{is_blank_answer, settle_partial};
+pub use change::{Change, Changeset, Reason, reduce};
+pub use diff::{Shadow, diff};
+pub use json::Json;
+pub(crate) use merge::{Identity, merge};
+pub use message::{Entry, Message, Role};
+pub use page::{Page, PageOptions};
+
+/// A chat's entries in order, and the model's private context.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transcript {
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// Opaque to a storage. `None` is JSON's `null`.
+    #[serde(default)]
+    pub state: Option<Json>,
+}
+
+impl FromIterator<Message> for Transcript {
+    /// A transcript of finished messages, with no state.
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        Self { entries: messages.into_iter().map(Entry::finished).collect(), state: None }
+    }
+}
+
+/// The stream positions that a transcript accounts for. Opaque to a storage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cursors {
+    /// Where the agent's output stream resumes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_out_event_id: Option<String>,
+    /// Where the agent's input stream resumes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_in_event_id: Option<String>,
+}
+
+impl Cursors {
+    /// Whether neither cursor is set.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// These cursors, with each missing one taken from `earlier`.
+    #[must_use]
+    pub fn or(self, earlier: &Self) -> Self {
+        Self {
+            last_out_event_id: self.last_out_event_id.or_else(|| earlier.last_out_event_id.clone()),
+            last_in_event_id: self.last_in_event_id.or_else(|| earlier.last_in_event_id.clone()),
+        }
+    }
+}
+
+/// A whole chat at one moment: what a load returns. Cheap to clone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    /// The entries and the state.
+    pub transcript: Arc<Transcript>,
+    /// The cursors saved with them.
+    pub cursors: Cursors,
+}
+
+impl Snapshot {
+    /// A snapshot of `transcript` at `cursors`.
+    pub fn new(transcript: Transcript, cursors: Cursors) -> Self {
+        Self { transcript: Arc::new(transcript), cursors }
+    }
+
+    /// The entries, oldest first.
+    pub fn entries(&self) -> &[Entry] {
+        &self.transcript.entries
+    }
+
+    /// The messages, oldest first.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
+        self.entries().iter().map(|entry| &entry.message)
+    }
+
+    /// The ids of the answers that were cut short.
+    pub fn non_final_ids(&self) -> Vec<&str> {
+        non_final_ids(self.entries())
+    }
+
+    /// The model's private context.
+    pub fn state(&self) -> Option<&Json> {
+        self.transcript.state.as_ref()
+    }
+
+    /// Whether there are no entries, no state and no cursors.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn non_final_ids(entries: &[Entry]) -> Vec<&str> {
+    entries.iter().filter(|entry| !entry.is_final).map(Entry::id).collect()
+}
