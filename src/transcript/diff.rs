@@ -5,43 +5,21 @@ use std::{
 
 use super::{Change, Entry, Transcript};
 
-/// The changes that turn `from` into `to`: for distinct ids, [`reduce`](crate::reduce) gives `to`.
+/// The changes that turn `from` into `to`: for distinct ids, [`reduce`](crate::reduce) gives `to`,
+/// and so does applying them twice.
 ///
 /// A turn is two puts, an undo one `truncateAfter`, a regenerate a `truncateAfter` and a put.
 pub fn diff(from: &Transcript, to: &Transcript) -> Vec<Change> {
-    let mut changes = Vec::new();
-    let mut shared = 0;
-    for (old, new) in from.entries.iter().zip(&to.entries) {
-        if old != new {
-            if old.id() != new.id() {
-                break;
-            }
-            changes.push(new.clone().into());
-        }
-        shared += 1;
-    }
-    match from.entries[..shared].last() {
-        _ if shared == from.entries.len() => {}
-        Some(last) => changes.push(Change::TruncateAfter { after_id: last.id().into() }),
-        None => {
-            changes.extend(from.entries.iter().map(|old| Change::Remove { id: old.id().into() }))
-        }
-    }
-    changes.extend(to.entries[shared..].iter().cloned().map(Change::from));
-    if from.state != to.state {
-        changes.push(Change::State { value: to.state.clone() });
-    }
-    changes
+    Doubt::default().changes(from, to)
 }
 
 /// What was last saved. It advances only when a save succeeds, so a failed save folds into the next.
 #[derive(Clone, Debug, Default)]
 pub struct Shadow {
     saved: Arc<Transcript>,
-    /// What the last unconfirmed save held. The storage may have applied it all the same.
-    unconfirmed: Option<Arc<Transcript>>,
-    /// The ids that unconfirmed saves put.
-    unconfirmed_ids: BTreeSet<String>,
+    /// The save last begun, until it is confirmed.
+    begun: Option<Arc<Transcript>>,
+    doubt: Doubt,
 }
 
 impl Shadow {
@@ -51,25 +29,94 @@ impl Shadow {
     }
 
     /// The changes for a save of `next`. Call [`confirm`](Self::confirm) once it has succeeded.
+    ///
+    /// They are right whether or not the storage applied the saves that failed.
     pub fn begin(&mut self, next: &Arc<Transcript>) -> Vec<Change> {
-        let mut changes = Vec::new();
-        if self.unconfirmed.replace(Arc::clone(next)).is_some() {
-            let kept: HashSet<&str> = next.entries.iter().map(Entry::id).collect();
-            let undone = self.unconfirmed_ids.iter().filter(|id| !kept.contains(id.as_str()));
-            changes.extend(undone.map(|id| Change::Remove { id: id.clone() }));
+        if let Some(failed) = self.begun.replace(Arc::clone(next)) {
+            self.doubt.add(&self.saved, failed);
         }
-        changes.extend(diff(&self.saved, next));
-        self.unconfirmed_ids.extend(changes.iter().filter_map(|change| match change {
-            Change::Put { message, .. } => Some(message.id().to_owned()),
-            _ => None,
-        }));
-        changes
+        self.doubt.changes(&self.saved, next)
     }
 
     /// Records that the save last begun has succeeded.
     pub fn confirm(&mut self) {
-        if let Some(saved) = self.unconfirmed.take() {
+        if let Some(saved) = self.begun.take() {
             *self = Self::new(saved);
         }
     }
+}
+
+/// Where a storage may differ from the shadow, as a save that fails may have been applied.
+#[derive(Clone, Debug, Default)]
+struct Doubt {
+    /// How many of the shadow's entries are surely in place, if not all.
+    intact: Option<usize>,
+    /// The ids that may have been put.
+    put: BTreeSet<String>,
+    state: bool,
+    /// The last failed save, and whether each one only added to the one before.
+    last: Option<(Arc<Transcript>, bool)>,
+}
+
+impl Doubt {
+    fn add(&mut self, saved: &Transcript, failed: Arc<Transcript>) {
+        let shared = shared_len(&saved.entries, &failed.entries);
+        self.intact = Some(self.intact.map_or(shared, |intact| intact.min(shared)));
+        let differs = |&(at, entry): &(usize, &Entry)| at >= shared || saved.entries[at] != *entry;
+        self.put.extend(
+            failed.entries.iter().enumerate().filter(differs).map(|(_, entry)| entry.id().into()),
+        );
+        self.state |= failed.state != saved.state;
+        let grows = self.grows_into(saved, &failed);
+        self.last = Some((failed, grows));
+    }
+
+    /// Whether `next` begins with all that the storage may hold.
+    fn grows_into(&self, saved: &Transcript, next: &Transcript) -> bool {
+        let (last, grew) = self.last.as_ref().map_or((saved, true), |(last, grew)| (last, *grew));
+        grew && shared_len(&last.entries, &next.entries) == last.entries.len()
+    }
+
+    fn changes(&self, from: &Transcript, to: &Transcript) -> Vec<Change> {
+        let shared = shared_len(&from.entries, &to.entries).min(self.intact.unwrap_or(usize::MAX));
+        let (kept, added) = to.entries.split_at(shared);
+        let differs = |(new, old): &(&Entry, &Entry)| {
+            new != old || (!self.put.is_empty() && self.put.contains(new.id()))
+        };
+        let edits = kept.iter().zip(&from.entries).filter(differs);
+        let mut changes: Vec<Change> = edits.map(|(new, _)| new.clone().into()).collect();
+
+        let grows = if self.last.is_some() {
+            self.grows_into(from, to)
+        } else {
+            shared == from.entries.len()
+        };
+        match kept.last() {
+            _ if grows => {}
+            Some(last) => changes.push(Change::TruncateAfter { after_id: last.id().into() }),
+            None => changes.extend(self.removals(from, to)),
+        }
+        changes.extend(added.iter().cloned().map(Change::from));
+        if self.state || from.state != to.state {
+            changes.push(Change::State { value: to.state.clone() });
+        }
+        changes
+    }
+
+    /// Clears the way for a transcript that has no first entry in common with the stored one.
+    fn removals(&self, from: &Transcript, to: &Transcript) -> Vec<Change> {
+        let mut ids: Vec<&str> = from.entries.iter().map(Entry::id).collect();
+        ids.extend(self.put.iter().map(String::as_str));
+        // On a second application an id that is removed and put again moves to the end, so the
+        // new ids after it have to move too. The SDK's diff leaves these out, and then reorders.
+        let old: HashSet<&str> = ids.iter().copied().collect();
+        let after_first_old = to.entries.iter().map(Entry::id).skip_while(|id| !old.contains(id));
+        ids.extend(after_first_old.filter(|id| !old.contains(id)));
+        ids.into_iter().map(|id| Change::Remove { id: id.into() }).collect()
+    }
+}
+
+/// How many leading entries have the same ids.
+fn shared_len(a: &[Entry], b: &[Entry]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b || a.id() == b.id()).count()
 }
