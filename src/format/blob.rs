@@ -168,7 +168,7 @@ impl<'a> FrameReader<'a> {
             end += size.items;
             // A copy, or the last surviving frame would keep the whole download alive.
             let bytes = Bytes::copy_from_slice(frame);
-            Ok(Frame { items: end - size.items..end, bytes, raw_len: size.raw })
+            Ok(Frame { items: end - size.items..end, bytes, raw_len: size.raw, settled: true })
         };
         sizes.iter().map(frame).collect()
     }

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    lane::{self, Frame, Item, PACK_LEN, Packer, Piece},
+    lane::{self, Frame, Item, Packer, Piece, compressed_len},
     text,
 };
 use crate::{
@@ -39,66 +39,55 @@ pub(crate) struct Draft {
 impl Frames {
     /// Plans the frames of `transcript`, keeping each of these whose content is unchanged.
     pub fn draft(&self, transcript: &Arc<Transcript>) -> Draft {
-        self.draft_with(transcript, Vec::new())
-    }
-
-    fn draft_with(&self, transcript: &Arc<Transcript>, mut offers: Vec<Frame>) -> Draft {
-        let (old, new) = (&self.transcript.entries, &transcript.entries);
-        offers.extend(lane::surviving(&self.entries, old, new));
-        let state = state_bytes(transcript);
-        let kept_state = lane::surviving(&self.state, state_bytes(&self.transcript), state);
+        let (state, entries) = self.surviving(transcript);
+        let old = &self.transcript.entries;
         let hash = |(at, entry): (usize, &Entry)| match old.get(at) {
             Some(same) if same == entry => self.hashes[at],
             _ => hash_id(entry.id()),
         };
-        Draft {
-            transcript: Arc::clone(transcript),
-            state: lane::cover(state, kept_state),
-            entries: lane::cover(new, offers),
-            hashes: new.iter().enumerate().map(hash).collect(),
-        }
+        Draft::new(
+            transcript,
+            state,
+            entries,
+            transcript.entries.iter().enumerate().map(hash).collect(),
+        )
     }
 
     /// Whether small frames have piled up enough for [`repack`](Self::repack) to pay.
     pub fn wants_repack(&self) -> bool {
-        !self.loose_runs().is_empty()
+        self.loose_runs(&self.state).chain(self.loose_runs(&self.entries)).next().is_some()
     }
 
     /// Compresses runs of small frames again, each as one. Slow.
     pub fn repack(&self) -> Result<Packs> {
         let mut packer = Packer::new(PACK_LEVEL)?;
-        let pack = |run| packer.frame(&self.transcript.entries, run);
-        let frames = self.loose_runs().into_iter().map(pack).collect::<Result<_>>()?;
-        Ok(Packs { transcript: Arc::clone(&self.transcript), frames })
+        let pieces = |frames| self.loose_runs(frames).map(Piece::Fresh).collect();
+        Ok(Packs(Self {
+            transcript: Arc::clone(&self.transcript),
+            state: packer.frames(state_bytes(&self.transcript), pieces(&self.state))?,
+            entries: packer.frames(&self.transcript.entries, pieces(&self.entries))?,
+            hashes: Vec::new(),
+        }))
     }
 
     /// These frames, with `packs` in place of those that they cover.
     pub fn with_packs(&self, packs: &Packs) -> Result<Self> {
-        let (old, new) = (&packs.transcript.entries, &self.transcript.entries);
-        self.draft_with(&self.transcript, lane::surviving(&packs.frames, old, new)).compress()
+        let (mut state, mut entries) = packs.0.surviving(&self.transcript);
+        state.extend_from_slice(&self.state);
+        entries.extend_from_slice(&self.entries);
+        Draft::new(&self.transcript, state, entries, self.hashes.clone()).compress()
     }
 
-    /// A run is packed when it is full, or when its small frames have become a noticeable share of
-    /// the blob. The newest frame is left out, as it is likely to change.
-    fn loose_runs(&self) -> Vec<Range<usize>> {
-        let mut rest = self.entries.split_last().map_or(&[][..], |(_newest, older)| older);
-        let mut runs = Vec::new();
-        while !rest.is_empty() && runs.len() < PACKS_AT_ONCE {
-            let mut len = 0;
-            let fits = |frame: &&Frame| {
-                len += frame.raw_len;
-                len <= PACK_LEN
-            };
-            let run;
-            (run, rest) = rest.split_at(rest.iter().take_while(fits).count().max(1));
-            if let [first, loose @ ..] = run
-                && let Some(last) = loose.last()
-                && (!rest.is_empty() || 6 * compressed_len(loose) >= compressed_len(&self.entries))
-            {
-                runs.push(first.items.start..last.items.end);
-            }
-        }
-        runs
+    /// The frames of state and of entries whose content is also in `transcript`.
+    fn surviving(&self, transcript: &Transcript) -> (Vec<Frame>, Vec<Frame>) {
+        (
+            lane::surviving(&self.state, state_bytes(&self.transcript), state_bytes(transcript)),
+            lane::surviving(&self.entries, &self.transcript.entries, &transcript.entries),
+        )
+    }
+
+    fn loose_runs(&self, lane: &[Frame]) -> impl Iterator<Item = Range<usize>> {
+        lane::loose_runs(lane, self.compressed_len()).take(PACKS_AT_ONCE)
     }
 
     /// The size of the frames' text.
@@ -112,13 +101,24 @@ impl Frames {
     }
 }
 
-/// The outcome of a repack.
-pub(crate) struct Packs {
-    transcript: Arc<Transcript>,
-    frames: Vec<Frame>,
-}
+/// The outcome of a repack: frames for some of a transcript.
+pub(crate) struct Packs(Frames);
 
 impl Draft {
+    fn new(
+        transcript: &Arc<Transcript>,
+        state: Vec<Frame>,
+        entries: Vec<Frame>,
+        hashes: Vec<IdHash>,
+    ) -> Self {
+        Self {
+            state: lane::cover(state_bytes(transcript), state),
+            entries: lane::cover(&transcript.entries, entries),
+            transcript: Arc::clone(transcript),
+            hashes,
+        }
+    }
+
     /// The bytes of text that are kept, and at least how many are still to be compressed.
     pub fn kept_and_fresh_len(&self) -> (usize, usize) {
         let state = measure(state_bytes(&self.transcript), &self.state);
@@ -148,6 +148,5 @@ fn state_bytes(transcript: &Transcript) -> &[u8] {
     text::state_text(transcript.state.as_ref()).as_bytes()
 }
 
-fn compressed_len(frames: &[Frame]) -> usize {
-    frames.iter().map(|frame| frame.bytes.len()).sum()
-}
+#[cfg(test)]
+mod tests;

@@ -13,7 +13,9 @@ use crate::{Entry, Error, Result};
 const OPEN_LEN: usize = 32 << 10;
 /// The largest frame of entries, unless one entry is larger. Larger ones compress a little better,
 /// but make an early edit slower and push the newest page out of one ranged read.
-pub(super) const PACK_LEN: usize = 1 << 20;
+const PACK_LEN: usize = 1 << 20;
+/// Small frames are packed once they make up one part in this many of the blob.
+const LOOSE_SHARE: usize = 8;
 
 pub(super) trait Item: PartialEq + Sized {
     /// The size at which new frames are cut.
@@ -87,6 +89,8 @@ pub(super) struct Frame {
     pub items: Range<usize>,
     pub bytes: Bytes,
     pub raw_len: usize,
+    /// It has outlived a save, so its content is not the kind that changes at each one.
+    pub settled: bool,
 }
 
 impl Frame {
@@ -113,7 +117,7 @@ pub(super) fn surviving<T: Item>(frames: &[Frame], old: &[T], new: &[T]) -> Vec<
         let moved = || T::search(&new[new_end..], items).map(|at| new_end + at).filter(holds);
         if let Some(at) = unmoved.or_else(moved) {
             (old_end, new_end) = (frame.items.end, at + items.len());
-            survivors.push(Frame { items: at..new_end, ..frame.clone() });
+            survivors.push(Frame { items: at..new_end, settled: true, ..frame.clone() });
         }
     }
     survivors
@@ -158,6 +162,32 @@ fn fill<T: Item>(lane: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
     }
 }
 
+/// The runs of small frames that are worth compressing again as one: those that are full, and
+/// those that have become a noticeable share of a blob of `blob_len` bytes.
+pub(super) fn loose_runs(frames: &[Frame], blob_len: usize) -> impl Iterator<Item = Range<usize>> {
+    // The newest frame is likely to change.
+    let mut rest = frames.split_last().map_or(&[][..], |(_newest, older)| older);
+    let runs = std::iter::from_fn(move || {
+        let mut len = 0;
+        let fits = |frame: &&Frame| {
+            len += frame.raw_len;
+            frame.settled && len <= PACK_LEN
+        };
+        let run = rest.split_off(..rest.iter().take_while(fits).count().max(1))?;
+        Some((run, len > PACK_LEN))
+    });
+    runs.filter_map(move |(run, is_full)| {
+        let [first, loose @ ..] = run else { return None };
+        let end = loose.last()?.items.end;
+        (is_full || LOOSE_SHARE * compressed_len(loose) >= blob_len)
+            .then_some(first.items.start..end)
+    })
+}
+
+pub(super) fn compressed_len(frames: &[Frame]) -> usize {
+    frames.iter().map(|frame| frame.bytes.len()).sum()
+}
+
 /// Compresses texts into frames, each with its size and checksum.
 pub(super) struct Packer {
     compressor: Compressor<'static>,
@@ -177,7 +207,12 @@ impl Packer {
         self.text.reserve(T::text_len(run) + text::OPENING.len());
         T::write(run, items.start == 0, &mut self.text);
         let bytes = self.compressor.compress(&self.text).map_err(Error::other)?;
-        Ok(Frame { items, bytes: bytes.into_boxed_slice().into(), raw_len: self.text.len() })
+        Ok(Frame {
+            items,
+            bytes: bytes.into_boxed_slice().into(),
+            raw_len: self.text.len(),
+            settled: false,
+        })
     }
 
     pub fn frames<T: Item>(&mut self, lane: &[T], pieces: Vec<Piece>) -> Result<Vec<Frame>> {
