@@ -1,20 +1,17 @@
 //! The conformance suite passes on every storage here, and fails storages that are broken.
 
-mod support;
-
 use chatsnap::{
     Change, Changeset, Cursors, MemoryStorage, Message, Page, PageOptions, Result, SaveContext,
-    Scope, Snapshot, SnapshotStorage, TranscriptStorage, Writer, async_trait, conformance,
+    Scope, Snapshot, TranscriptStorage, Writer, async_trait, conformance,
 };
-use support::{Server, on_servers};
+
+use crate::support::{Server, on_servers};
 
 on_servers!(a_bucket_is_conformant);
 
 async fn a_bucket_is_conformant(server: Server) {
     let bucket = server.bucket().await;
-    let storage =
-        SnapshotStorage::builder().url(bucket.url("chats")).client(bucket.client().clone());
-    conformance::run(&storage.build().unwrap()).await.unwrap();
+    conformance::run(&crate::through(&bucket, bucket.endpoint())).await.unwrap();
 }
 
 #[tokio::test]
@@ -24,10 +21,8 @@ async fn memory_is_conformant() {
 
 #[tokio::test]
 async fn a_folder_is_conformant() {
-    let folder = tempfile::tempdir().unwrap();
-    conformance::run(&SnapshotStorage::open(folder.path().to_str().unwrap()).unwrap())
-        .await
-        .unwrap();
+    let (_folder, storage) = crate::folder();
+    conformance::run(&storage).await.unwrap();
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
