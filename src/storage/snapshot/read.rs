@@ -28,6 +28,8 @@ impl SnapshotStorage {
         scope: &Scope,
         writer: &mut Writer,
     ) -> Result<Snapshot> {
+        // If this load fails, its caller may go on without the history that the writer once saw.
+        writer.shrink();
         let mut fresh = Writer::of(self.backend.describe(&key));
         fresh.observe(self.read(&key, Want::Whole).await?);
         self.inherit_on_load(scope, &mut fresh).await?;
