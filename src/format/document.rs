@@ -1,3 +1,5 @@
+use std::io::Read;
+
 use super::{Index, blob, plain, text};
 use crate::{
     Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript, transcript::json::compact,
@@ -32,6 +34,9 @@ impl Document {
         let read = || {
             if Index::len_at_end_of(file).is_some() {
                 let decoded = blob::decode(file, size_limit)?;
+                if decoded.header.deleted {
+                    return Err(ErrorKind::Invalid.because("it is the tombstone of a deleted chat"));
+                }
                 decoded.audit(file, size_limit)?;
                 return Ok((decoded.snapshot, decoded.header.saved_at));
             }
@@ -47,6 +52,18 @@ impl Document {
             _ => error,
         })?;
         Ok(Self { snapshot, saved_at })
+    }
+
+    /// [Parses](Self::parse) what `input` yields, and stops reading once that is too much. A `len`
+    /// that is known beforehand, such as a file's, lets it refuse without reading at all.
+    pub fn read(input: impl Read, len: Option<u64>, size_limit: usize) -> Result<Self> {
+        let most = blob::max_object_len(size_limit) as u64;
+        let check = |len| if len > most { Err(Error::too_large(size_limit)) } else { Ok(()) };
+        check(len.unwrap_or(0))?;
+        let mut file = Vec::with_capacity(len.unwrap_or(0) as usize);
+        let read = input.take(most.saturating_add(1)).read_to_end(&mut file);
+        check(read.map_err(|error| ErrorKind::Invalid.because(error.to_string()))? as u64)?;
+        Self::parse(&file, size_limit)
     }
 
     /// The version 2 document: the same bytes that `zstd -d` makes of the blob.

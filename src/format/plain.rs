@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::damaged;
 use crate::{
     Cursors, Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript,
-    transcript::json::Fields,
+    transcript::json::{Fields, unquote},
 };
 
 const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
@@ -46,9 +46,12 @@ pub(super) fn with_text<T>(
         return Err(Error::too_large(limit));
     }
     match encoding_rs::UTF_8.decode(bytes) {
+        (_, encoding, true) if encoding != encoding_rs::UTF_8 => {
+            Err(damaged("it is not valid UTF-16 text, although it begins as such"))
+        }
         (_, _, true) => {
-            let at = encoding_rs::Encoding::utf8_valid_up_to(bytes);
-            Err(damaged(format!("it is not UTF-8 text (at byte {at})")))
+            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            Err(at(valid, &valid[valid.len()..], "it is not UTF-8 text"))
         }
         (text, ..) if text.trim().is_empty() => Err(damaged("it is empty")),
         (text, ..) => read(&text),
@@ -66,7 +69,7 @@ pub(super) fn read(text: &str) -> Result<Saved> {
     let number = |name| head.get(name).and_then(|value| value.parse::<f64>().ok());
 
     let entries = match (number("version"), number("v"), head.get("messages")) {
-        (Some(version), _, Some(_)) if version > 2.0 => {
+        (Some(version), _, Some(_)) | (None, Some(version), None) if version > 2.0 => {
             let cause =
                 format!("it is a version {version} snapshot, and this release reads 1 and 2");
             return Err(ErrorKind::NewerFormat.because(cause));
@@ -74,6 +77,12 @@ pub(super) fn read(text: &str) -> Result<Saved> {
         (Some(version @ (1.0 | 2.0)), _, Some(messages)) => {
             if !text[rest..].trim().is_empty() {
                 return Err(at(text, text[rest..].trim_start(), "more text follows the snapshot"));
+            }
+            // JSON.parse would keep the last list and drop the others.
+            if head.0.iter().filter(|(key, _)| unquote(key).as_deref() == Some("messages")).count()
+                > 1
+            {
+                return Err(at(text, messages, "`messages` appears again"));
             }
             let items: Vec<&RawValue> = serde_json::from_str(messages)
                 .map_err(|_| at(text, messages, "`messages` is not an array"))?;
@@ -108,7 +117,7 @@ pub(super) fn read(text: &str) -> Result<Saved> {
 pub(super) fn read_array(text: &str) -> Result<Saved> {
     let items: Vec<&RawValue> = serde_json::from_str(text).map_err(syntax)?;
     let entry = |item: &RawValue| match Fields::of(item.get()) {
-        Some(fields) if fields.get("final").and(fields.get("message")).is_some() => {
+        Some(fields) if fields.get("message").is_some() && fields.get("role").is_none() => {
             entry(text, item.get())
         }
         Some(_) => Message::parse(item.get()).map(Entry::finished),

@@ -31,10 +31,14 @@ impl SnapshotStorage {
     async fn copy_chat(&self, chat: ChatInfo, destination: &Self, force: Force) -> Result<Copied> {
         let key = destination.keys().chat(chat.tenant.as_deref(), &chat.chat_id)?;
         // Two indexes are enough to skip a chat, which keeps a second run cheap.
-        if let Some(Peek { header: Ok(theirs), .. }) = destination.peek(&key).await? {
+        let peek = destination.peek(&key).await?;
+        if let Some(Peek { header: Ok(theirs), .. }) = &peek {
             let ours = self.peek(&chat.key).await?.ok_or_else(no_such_chat)?.header?;
+            if ours.deleted {
+                return Err(no_such_chat());
+            }
             if let skipped @ (Copied::Unchanged | Copied::Superseded) =
-                compare(&ours, &theirs, force)?
+                compare(&ours, theirs, force)?
             {
                 return Ok(skipped);
             }
@@ -49,7 +53,7 @@ impl SnapshotStorage {
             }
             Ok((copied == Copied::Written).then(|| header.clone()))
         };
-        destination.rewrite(&key, (&source.snapshot, &source.frames), force, decide).await?;
+        destination.rewrite(&key, peek, (&source.snapshot, &source.frames), force, decide).await?;
         Ok(copied)
     }
 }
@@ -66,8 +70,6 @@ fn compare(ours: &Header, theirs: &Header, force: Force) -> Result<Copied> {
     } else if is_earlier_copy || (same_epoch && ours.lineage.includes(&theirs.lineage)) {
         Ok(Copied::Written)
     } else {
-        Err(ErrorKind::Conflict.because(
-            "the destination has a different chat of this id; force the copy to replace it",
-        ))
+        Err(ErrorKind::Conflict.because("the destination has a different chat of this id"))
     }
 }

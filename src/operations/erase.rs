@@ -1,11 +1,11 @@
 //! Deletion and retention.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use futures_util::{StreamExt, TryStreamExt, future};
+use futures_util::{StreamExt, TryStreamExt, future, stream::BoxStream};
 use tracing::instrument;
 
-use super::{Force, Outcomes, Selection, list::for_each, rewrite::Current};
+use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, rewrite::Current};
 use crate::{Result, Scope, Snapshot, SnapshotStorage, format::Frames};
 
 /// What erasing did to one key.
@@ -29,18 +29,28 @@ impl SnapshotStorage {
         self.on_chat(scope, |key| self.erase(key, force, None)).await
     }
 
-    /// [Erases](Self::delete) every chat of a tenant.
-    pub fn delete_tenant(&self, tenant: &str, force: Force) -> Outcomes<'_, Erasure> {
+    /// [Erases](Self::delete) every chat of a tenant. An unreadable object may be another
+    /// program's, so it is reported and left alone.
+    pub fn delete_tenant(&self, tenant: &str) -> Outcomes<'_, Erasure> {
         let objects = self.objects(&Selection::Tenant(tenant.to_owned()));
-        for_each(objects, move |chat| self.erase(chat.key, force, None))
+        for_each(objects, move |chat| self.erase(chat.key, Force::No, None))
     }
 
     /// [Erases](Self::delete) the chats last saved before `cutoff`; one that is saved meanwhile
     /// survives. Tombstones as old are removed, on servers where that cannot race with a save.
     pub fn prune(&self, selection: &Selection, cutoff: SystemTime) -> Outcomes<'_, Erasure> {
-        let old =
-            self.objects(selection).try_filter(move |chat| future::ready(chat.saved_at < cutoff));
-        for_each(old.boxed(), move |chat| self.erase(chat.key, Force::No, Some(cutoff)))
+        let cutoff = safe_cutoff(cutoff);
+        let old = saved_before(self.objects(selection), cutoff);
+        for_each(old, move |chat| self.erase(chat.key, Force::No, Some(cutoff)))
+    }
+
+    /// The chats that [`prune`](Self::prune) would erase.
+    pub fn prunable(
+        &self,
+        selection: &Selection,
+        cutoff: SystemTime,
+    ) -> BoxStream<'_, Result<ChatInfo>> {
+        saved_before(self.list(selection), safe_cutoff(cutoff))
     }
 
     async fn erase(
@@ -65,8 +75,8 @@ impl SnapshotStorage {
             };
             Ok(writes.then(|| current.successor(None)))
         };
-        let tombstone =
-            self.rewrite(&key, (&Snapshot::default(), &Frames::default()), force, decide).await?;
+        let nothing = (&Snapshot::default(), &Frames::default());
+        let tombstone = self.rewrite(&key, self.peek(&key).await?, nothing, force, decide).await?;
         let Some(stamp) = tombstone.stamp.filter(|_| erasure != Erasure::Kept) else {
             return Ok(erasure);
         };
@@ -80,4 +90,17 @@ impl SnapshotStorage {
         }
         Ok(erasure)
     }
+}
+
+/// A cutoff that no save from now on can fall before. A GET tells the time in whole seconds.
+fn safe_cutoff(cutoff: SystemTime) -> SystemTime {
+    let since = cutoff.min(SystemTime::now()).duration_since(UNIX_EPOCH).unwrap_or_default();
+    UNIX_EPOCH + Duration::from_secs(since.as_secs())
+}
+
+fn saved_before(
+    chats: BoxStream<'_, Result<ChatInfo>>,
+    cutoff: SystemTime,
+) -> BoxStream<'_, Result<ChatInfo>> {
+    chats.try_filter(move |chat| future::ready(chat.saved_at < cutoff)).boxed()
 }

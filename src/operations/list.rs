@@ -86,21 +86,31 @@ impl SnapshotStorage {
                 Ok(segment) => self.objects_in(Some((segment, Name::Known(tenant.clone())))),
                 Err(error) => stream::once(future::err(error)).boxed(),
             },
-            Selection::All => {
-                let of_tenants = self.folders().map_ok(|folder| self.objects_in(Some(folder)));
-                self.objects_in(None).chain(of_tenants.try_flatten()).boxed()
-            }
+            Selection::All => self.all_objects(),
         }
     }
 
-    fn folders(&self) -> BoxStream<'_, Result<Folder>> {
-        let folder = |listed| match listed {
-            Listed::Folder { name } => {
-                future::ok(self.keys().tenant_name(&name).map(|tenant| (name, tenant)))
-            }
-            Listed::Object { .. } => future::ok(None),
+    /// One pass over the root, in order. Each tenant's listing is begun ahead of its turn, as there
+    /// may be a tenant for every user.
+    fn all_objects(&self) -> BoxStream<'_, Result<ChatInfo>> {
+        let begin = move |listed| async move {
+            let chats = match self.folder(&listed) {
+                Some(folder) => self.objects_in(Some(folder)),
+                None => stream::iter(self.identify(None, listed).await.transpose()).boxed(),
+            };
+            let mut chats = chats.fuse();
+            Result::Ok(stream::iter(chats.next().await).chain(chats))
         };
-        self.backend.list(None).try_filter_map(folder).boxed()
+        self.backend.list(None).map_ok(begin).try_buffered(AT_ONCE).try_flatten().boxed()
+    }
+
+    fn folders(&self) -> BoxStream<'_, Result<Folder>> {
+        self.backend.list(None).try_filter_map(|listed| future::ok(self.folder(&listed))).boxed()
+    }
+
+    fn folder(&self, listed: &Listed) -> Option<Folder> {
+        let Listed::Folder { name } = listed else { return None };
+        Some((name.clone(), self.keys().tenant_name(name)?))
     }
 
     fn objects_in(&self, folder: Option<Folder>) -> BoxStream<'_, Result<ChatInfo>> {

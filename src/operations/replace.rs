@@ -75,11 +75,10 @@ impl SnapshotStorage {
     ) -> Result<()> {
         let decide = |current: Current| {
             if current.is_chat() && force == Force::No {
-                return Err(ErrorKind::Conflict
-                    .because("it exists already; choose another id, or delete it first"));
+                return Err(ErrorKind::Conflict.because("it exists already, and was left as it is"));
             }
             Ok(Some(current.successor(Some(scope))))
         };
-        self.rewrite(key, content, force, decide).await.map(drop)
+        self.rewrite(key, self.peek(key).await?, content, force, decide).await.map(drop)
     }
 }

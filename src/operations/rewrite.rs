@@ -26,19 +26,19 @@ pub(super) struct Rewritten {
 }
 
 impl SnapshotStorage {
-    /// Writes `chat` under the header that `decide` gives, or nothing if it gives none.
+    /// Writes `chat` under the header that `decide` gives, or nothing if it gives none. `peek` is
+    /// the caller's own look at the key, which saves the first round a read.
     pub(super) async fn rewrite(
         &self,
         key: &str,
+        mut peek: Option<Peek>,
         (chat, frames): (&Snapshot, &Frames),
         force: Force,
         mut decide: impl FnMut(Current) -> Result<Option<Header>>,
     ) -> Result<Rewritten> {
-        self.backend.ensure_conditional_writes().await?;
         let mut contention = Contention::new(self.timeout);
         let mut sent: Vec<Lineage> = Vec::new();
         loop {
-            let peek = self.peek(key).await?;
             let stamp = peek.as_ref().map(|peek| peek.object.stamp.clone());
             let current = current(peek, force)?;
             if let Current::Readable(header, _) = &current
@@ -50,12 +50,14 @@ impl SnapshotStorage {
             let Some(header) = decide(current)? else {
                 return Ok(Rewritten { wrote: false, stamp });
             };
+            self.backend.ensure_conditional_writes().await?;
             let (_, body) = self.encode(frames, chat, &header).await?;
             sent.push(header.lineage);
             if let Some(stamp) = self.backend.put(key, body, stamp.as_ref()).await? {
                 return Ok(Rewritten { wrote: true, stamp: Some(stamp) });
             }
             contention.pause().await;
+            peek = self.peek(key).await?;
         }
     }
 }

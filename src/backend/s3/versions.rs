@@ -5,12 +5,12 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{S3, failure::sent, retry::Call, time};
 use crate::{
-    ErrorKind, Result,
+    Error, ErrorKind, Result,
     backend::{Backend, Stamp, Version},
 };
 
 /// The version id of an object written while versioning was off.
-const UNVERSIONED: &str = "null";
+pub(super) const UNVERSIONED: &str = "null";
 
 impl S3 {
     pub(super) async fn kept_versions(&self, key: &str) -> Result<Vec<Version>> {
@@ -26,25 +26,32 @@ impl S3 {
     }
 
     pub(super) async fn erase_versions_before(&self, key: &str, stamp: &Stamp) -> Result<()> {
-        // With versioning suspended a write may get no version id, and older versions still exist.
-        if stamp.version.is_none() {
-            match self.versioning().await {
-                Ok(Some(_)) => {}
-                Err(error)
-                    if !matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unsupported) =>
-                {
-                    return Err(error);
-                }
-                _ => return Ok(()),
-            }
-        }
         let kept = stamp.version.as_deref().unwrap_or(UNVERSIONED);
-        let versions = self.list_versions(key).await?;
+        let versions = self.versions_to_erase(key, stamp).await?;
         let earlier = versions.into_iter().skip_while(|version| version.id != kept).skip(1);
         let erase = |version: Version| async move {
             self.delete(key, Some(&version.id), None).await.map(drop)
         };
         stream::iter(earlier).map(erase).buffer_unordered(8).try_collect().await
+    }
+
+    /// With versioning suspended a write may get no version id, and older versions still exist.
+    async fn versions_to_erase(&self, key: &str, stamp: &Stamp) -> Result<Vec<Version>> {
+        if stamp.version.is_some() {
+            return self.list_versions(key).await;
+        }
+        let refused =
+            |error: &Error| matches!(error.kind(), ErrorKind::Denied | ErrorKind::Unsupported);
+        match self.versioning().await {
+            Ok(None) => Ok(Vec::new()),
+            Ok(Some(_)) => self.list_versions(key).await,
+            // A policy for a bucket that was never versioned has no need to grant either.
+            Err(error) if refused(&error) => match self.list_versions(key).await {
+                Err(error) if refused(&error) => Ok(Vec::new()),
+                listed => listed,
+            },
+            Err(error) => Err(error),
+        }
     }
 
     /// `None` if versioning has never been on.

@@ -1,0 +1,69 @@
+//! `copy`.
+
+use chatsnap::{Copied, ErrorKind, Outcome, SnapshotStorage};
+
+use super::force;
+use crate::{
+    args::{CopyTo, StoreArgs},
+    bulk::Bulk,
+    failure::{Failure, Hints, Result, Status},
+    render::count,
+};
+
+const HINTS: Hints = &[
+    (ErrorKind::Conflict, "--force replaces the destination's chats"),
+    (ErrorKind::Damaged, "mend an unreadable source; --force replaces an unreadable destination"),
+];
+
+pub async fn copy(store: &StoreArgs, args: &CopyTo) -> Result {
+    let (source, destination) = (store.open_to_read()?, destination(store, args)?);
+    // The copies would be listed as the chats of one more tenant.
+    if args.to_endpoint.is_none() && destination.url().starts_with(&source.url()) {
+        return Err(Failure::new(
+            Status::Usage,
+            "--to names the store itself, or a place inside it",
+        ));
+    }
+    let selection = store.tenant_or_all();
+    let mut bulk = Bulk::start("Copying", source.list(&selection), HINTS).await?;
+    let mut outcomes = source.copy_to(&destination, &selection, force(args.force));
+    let (mut written, mut unchanged, mut superseded) = (0, 0, 0);
+    while let Some(Outcome { chat, result }) = bulk.next(&mut outcomes).await {
+        match result {
+            Ok(Copied::Written) => written += 1,
+            Ok(Copied::Unchanged) => unchanged += 1,
+            Ok(Copied::Superseded) => {
+                superseded += 1;
+                let tenant = chat.tenant.map(|name| format!(" of tenant {name:?}"));
+                bulk.warn(&format!(
+                    "chat {:?}{} was saved or deleted at the destination; --force replaces it",
+                    chat.chat_id,
+                    tenant.unwrap_or_default()
+                ));
+            }
+            Err(error) => {
+                bulk.fail(&error);
+                continue;
+            }
+        }
+        bulk.advance();
+    }
+    let mut summary = format!("Copied {}", count(written, "chat"));
+    for (chats, fate) in [(unchanged, "there already"), (superseded, "left alone")] {
+        if chats > 0 {
+            summary = format!("{summary}; {} {fate}", count(chats, "chat"));
+        }
+    }
+    bulk.finish(&summary)
+}
+
+fn destination(store: &StoreArgs, args: &CopyTo) -> Result<SnapshotStorage> {
+    let mut builder = store.writing(&args.to);
+    if let Some(region) = &args.to_region {
+        builder = builder.region(region);
+    }
+    if let Some(endpoint) = &args.to_endpoint {
+        builder = builder.endpoint(endpoint);
+    }
+    builder.build().map_err(|error| Failure::from(error).about("--to"))
+}

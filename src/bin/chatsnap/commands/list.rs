@@ -1,0 +1,87 @@
+//! `ls` and `history`.
+
+use std::io::Write;
+
+use futures_util::{StreamExt, stream::BoxStream};
+use serde_json::{Value, json};
+
+use crate::{
+    args::{History, Ls, StoreArgs},
+    failure::Result,
+    render::{
+        chat_row, row,
+        text::{Line, SafeJson},
+        time,
+    },
+    store::mention_tenants,
+    terminal::{self, GREEN},
+};
+
+pub async fn ls(store: &StoreArgs, args: &Ls) -> Result {
+    let storage = store.reading(&store.url).build()?;
+    if args.tenants {
+        store.refuse_tenant("--tenants")?;
+        let line = |tenant: &String| match args.json {
+            true => json_line(&json!({ "tenant": tenant })),
+            false => Line(tenant).to_string(),
+        };
+        if print_each(storage.tenants(), line).await? == 0 {
+            terminal::note(format!("No tenants in {}", Line(&storage.url())));
+        }
+        return Ok(());
+    }
+    let selection = store.selection(args.all_tenants)?;
+    let listed = print_each(storage.list(&selection), |chat| match args.json {
+        true => json_line(&json!({
+            "chatId": chat.chat_id,
+            "tenant": chat.tenant,
+            "size": chat.size,
+            "savedAt": time(chat.saved_at),
+        })),
+        false => chat_row(chat, args.all_tenants),
+    });
+    if listed.await? == 0 {
+        terminal::note(format!("No chats listed in {}", Line(&storage.url())));
+        mention_tenants(&storage, &selection).await?;
+    }
+    Ok(())
+}
+
+pub async fn history(store: &StoreArgs, args: &History) -> Result {
+    let mut out = terminal::out();
+    for version in store.open_to_read()?.history(&store.scope(&args.id)).await? {
+        let line = if args.json {
+            json_line(&json!({
+                "version": version.id,
+                "size": version.size,
+                "savedAt": time(version.saved_at),
+                "current": version.is_latest,
+            }))
+        } else {
+            let row = row(version.saved_at, version.size, &Line(&version.id).to_string());
+            if version.is_latest { format!("{row}  {GREEN}current{GREEN:#}") } else { row }
+        };
+        writeln!(out, "{line}")?;
+    }
+    Ok(out.flush()?)
+}
+
+/// Prints items as they arrive, and returns their number.
+pub async fn print_each<T>(
+    items: BoxStream<'_, chatsnap::Result<T>>,
+    mut line: impl FnMut(&T) -> String,
+) -> Result<u64> {
+    let (mut out, mut batches, mut printed) = (terminal::out(), items.ready_chunks(256), 0);
+    while let Some(batch) = batches.next().await {
+        for item in batch {
+            writeln!(out, "{}", line(&item?))?;
+            printed += 1;
+        }
+        out.flush()?;
+    }
+    Ok(printed)
+}
+
+fn json_line(object: &Value) -> String {
+    SafeJson(&object.to_string()).to_string()
+}

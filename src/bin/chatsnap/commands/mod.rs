@@ -1,0 +1,46 @@
+//! One function for each command.
+
+mod copy;
+mod erase;
+mod inspect;
+mod list;
+mod read;
+mod write;
+
+use std::io::{self, Write};
+
+use chatsnap::Force;
+use clap::CommandFactory;
+
+use crate::{
+    args::{Cli, Command},
+    failure::Result,
+};
+
+pub async fn run(Cli { command, store }: Cli) -> Result {
+    match command {
+        Command::Ls(args) => list::ls(&store, &args).await,
+        Command::History(args) => list::history(&store, &args).await,
+        Command::Show(args) => read::show(&store, args).await,
+        Command::Export(args) => read::export(&store, &args).await,
+        Command::Import(args) => write::import(&store, &args).await,
+        Command::Fork(args) => write::fork(&store, &args).await,
+        Command::Restore(args) => write::restore(&store, &args).await,
+        Command::Copy(args) => copy::copy(&store, &args).await,
+        Command::Rm(args) => erase::rm(&store, &args).await,
+        Command::Prune(args) => erase::prune(&store, &args).await,
+        Command::Verify { id: Some(id) } => inspect::verify(&store, &id).await,
+        Command::Verify { id: None } => inspect::verify_all(&store).await,
+        Command::Doctor => inspect::doctor(&store).await,
+        Command::Completions { shell } => {
+            // The generator panics if a write fails.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "chatsnap", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
+    }
+}
+
+fn force(flag: bool) -> Force {
+    if flag { Force::Yes } else { Force::No }
+}

@@ -1,0 +1,70 @@
+//! `import`, `fork` and `restore`.
+
+use std::{fs::File, io, path::Path};
+
+use chatsnap::{Document, ErrorKind};
+
+use super::force;
+use crate::{
+    args::{Fork, Import, Restore, StoreArgs},
+    failure::{Failure, Hints, Result, Status},
+    render::count,
+    terminal,
+};
+
+const FILE_HINTS: Hints = &[(
+    ErrorKind::Invalid,
+    "import reads a version 1 or 2 snapshot, the SDK's line format, a blob, or an array of messages",
+)];
+const IMPORT_HINTS: Hints = &[
+    (ErrorKind::Conflict, "--force replaces it"),
+    (ErrorKind::Damaged, "--force replaces the unreadable object"),
+];
+const FORK_HINTS: Hints =
+    &[(ErrorKind::Conflict, "choose another id, or erase that chat with `chatsnap rm`")];
+const RESTORE_HINTS: Hints =
+    &[(ErrorKind::Damaged, "choose another version from `chatsnap history ID`")];
+
+pub async fn import(store: &StoreArgs, args: &Import) -> Result {
+    let storage = store.open()?;
+    let chat = read(&args.file, storage.size_limit())?.snapshot;
+    let imported = storage.import(&store.scope(&args.chat), &chat, force(args.force)).await;
+    imported.map_err(|error| Failure::hinted(&error, IMPORT_HINTS))?;
+
+    let messages = count(chat.entries().len() as u64, "message");
+    terminal::note(format!("Imported {messages} as {:?}.", args.chat));
+    if let nameless @ 1.. = chat.entries().iter().filter(|entry| entry.id().is_empty()).count() {
+        let nameless = count(nameless as u64, "message");
+        terminal::warning(&format!("kept {nameless} with no id, which the SDK's readers may skip"));
+    }
+    Ok(())
+}
+
+fn read(path: &Path, size_limit: usize) -> Result<Document> {
+    let (name, document) = if path == "-" {
+        ("standard input".into(), Document::read(io::stdin().lock(), None, size_limit))
+    } else {
+        let name = path.display().to_string();
+        let file = File::open(path)
+            .map_err(|error| Failure::new(Status::Usage, error.to_string()).about(&name))?;
+        let len = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+        (name, Document::read(file, len, size_limit))
+    };
+    document.map_err(|error| Failure::hinted(&error, FILE_HINTS).about(&name))
+}
+
+pub async fn fork(store: &StoreArgs, args: &Fork) -> Result {
+    let (from, to) = (store.scope(&args.id), store.scope(&args.new));
+    let forked = store.open_existing()?.fork(&from, &to, args.at.as_deref()).await;
+    let kept = forked.map_err(|error| Failure::hinted(&error, FORK_HINTS))?;
+    let messages = count(kept as u64, "message");
+    terminal::note(format!("Forked {messages} of {:?} as {:?}.", args.id, args.new));
+    Ok(())
+}
+
+pub async fn restore(store: &StoreArgs, args: &Restore) -> Result {
+    let restored = store.open_existing()?.restore(&store.scope(&args.id), &args.version).await;
+    restored.map_err(|error| Failure::hinted(&error, RESTORE_HINTS))?;
+    terminal::note(format!("Restored {:?} to version {:?}.", args.id, args.version));
+    Ok(())
+}

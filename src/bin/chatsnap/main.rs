@@ -1,0 +1,41 @@
+//! The `chatsnap` command. The library does each operation; this only presents it.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod bulk;
+mod commands;
+mod failure;
+mod render;
+mod store;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::Cli;
+use failure::{Failure, Status};
+
+// Two workers carry the connections; compression has the blocking pool.
+#[tokio::main(worker_threads = 2)]
+async fn main() -> ExitCode {
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => commands::run(cli).await,
+        Err(error) => Err(usage(&error)),
+    };
+    outcome.map_or_else(Failure::report, |()| Status::Done).into()
+}
+
+/// Prints help, the version or a usage error.
+fn usage(error: &clap::Error) -> Failure {
+    // clap repeats a wrong argument as it is.
+    let is_unsafe =
+        |arg: std::ffi::OsString| arg.to_string_lossy().contains(render::text::is_unsafe);
+    if error.use_stderr() && std::env::args_os().any(is_unsafe) {
+        terminal::note(format!("{}", error.render()).trim_end());
+    } else {
+        let _nowhere_to_report = error.print();
+    }
+    Failure::silent(if error.use_stderr() { Status::Usage } else { Status::Done })
+}

@@ -1,0 +1,87 @@
+//! The store and the chats that the global flags name.
+
+use std::path::Path;
+
+use chatsnap::{Builder, Scope, Selection, SnapshotStorage};
+use futures_util::TryStreamExt;
+
+use crate::{
+    args::StoreArgs,
+    failure::{Failure, Result, Status},
+    terminal,
+};
+
+impl StoreArgs {
+    /// The store, for a command that may create it.
+    pub fn open(&self) -> Result<SnapshotStorage> {
+        Ok(self.writing(&self.url).build()?)
+    }
+
+    /// The store, for a command that would take a mistyped folder for an empty one.
+    pub fn open_existing(&self) -> Result<SnapshotStorage> {
+        existing(self.open()?)
+    }
+
+    /// The same, without the KMS key, which only writes need.
+    pub fn open_to_read(&self) -> Result<SnapshotStorage> {
+        existing(self.reading(&self.url).build()?)
+    }
+
+    pub fn writing(&self, url: &str) -> Builder {
+        // An empty flag overrides the environment.
+        match self.kms_key_id.as_deref() {
+            None | Some("") => self.reading(url),
+            Some(key) => self.reading(url).kms_key_id(key),
+        }
+    }
+
+    pub fn reading(&self, url: &str) -> Builder {
+        let limit = self.size_limit.unwrap_or(chatsnap::DEFAULT_SIZE_LIMIT);
+        SnapshotStorage::builder().url(url).size_limit(limit)
+    }
+
+    pub fn scope(&self, chat_id: &str) -> Scope {
+        Scope { tenant: self.tenant.clone(), ..Scope::new(chat_id) }
+    }
+
+    /// For the commands that must not miss a chat.
+    pub fn tenant_or_all(&self) -> Selection {
+        self.tenant.clone().map_or(Selection::All, Selection::Tenant)
+    }
+
+    /// For the commands that cover other tenants only when asked to.
+    pub fn selection(&self, all_tenants: bool) -> Result<Selection> {
+        if all_tenants {
+            self.refuse_tenant("--all-tenants")?;
+            return Ok(Selection::All);
+        }
+        Ok(self.tenant.clone().into())
+    }
+
+    /// clap sees no conflict with a global flag that comes before the command.
+    pub fn refuse_tenant(&self, flag: &str) -> Result {
+        match self.tenant {
+            Some(_) => {
+                Err(Failure::new(Status::Usage, format!("give --tenant or {flag}, not both")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn existing(storage: SnapshotStorage) -> Result<SnapshotStorage> {
+    let url = storage.url();
+    if url.starts_with("s3://") || Path::new(&url).try_exists().unwrap_or(true) {
+        return Ok(storage);
+    }
+    let failure = Failure::new(Status::NotFound, format!("there is no folder {url}"));
+    Err(failure.with_hint("name the store with --url or CHATSNAP_URL"))
+}
+
+/// After a command has found nothing, says if that is because it did not look at the tenants.
+pub async fn mention_tenants(storage: &SnapshotStorage, selection: &Selection) -> Result {
+    if *selection == Selection::NoTenant && storage.tenants().try_next().await?.is_some() {
+        terminal::hint("tenants' chats were left out: pass --tenant NAME or --all-tenants");
+    }
+    Ok(())
+}
