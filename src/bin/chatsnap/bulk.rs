@@ -1,6 +1,7 @@
 //! Drives an operation on many chats: its progress bar, its failures and its exit code.
 
 use std::{
+    fmt::Display,
     io::{self, Write},
     time::Duration,
 };
@@ -71,17 +72,18 @@ impl Bulk {
         self.bar.inc(1);
     }
 
-    pub fn fail(&mut self, error: &Error) {
+    pub fn fail(&mut self, chat: &ChatInfo, error: &Error) {
         self.failed += 1;
         if !self.kinds.contains(&error.kind()) {
             self.kinds.push(error.kind());
         }
-        self.bar.suspend(|| terminal::error(&error.to_string()));
+        self.bar.suspend(|| terminal::error(&of_tenant(chat, error)));
         self.advance();
     }
 
-    pub fn warn(&self, message: &str) {
-        self.bar.suspend(|| terminal::warning(message));
+    pub fn warn(&self, chat: &ChatInfo, message: &str) {
+        let message = format!("chat {:?}: {message}", chat.chat_id);
+        self.bar.suspend(|| terminal::warning(&of_tenant(chat, message)));
     }
 
     /// Prints a line of data. A closed pipe does not stop the work, which would then seem done.
@@ -115,6 +117,14 @@ impl Bulk {
     fn status(&self) -> Status {
         let statuses = self.kinds.iter().map(|&kind| Status::from(kind));
         statuses.reduce(|a, b| if a == b { a } else { Status::Failed }).unwrap_or(Status::Done)
+    }
+}
+
+/// The library's errors name the chat alone, which is not enough in a run over many tenants.
+fn of_tenant(chat: &ChatInfo, message: impl Display) -> String {
+    match &chat.tenant {
+        Some(tenant) => format!("tenant {tenant:?}, {message}"),
+        None => message.to_string(),
     }
 }
 

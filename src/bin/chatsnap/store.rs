@@ -14,7 +14,7 @@ use crate::{
 impl StoreArgs {
     /// The store, for a command that may create it.
     pub fn open(&self) -> Result<SnapshotStorage> {
-        Ok(self.writing(&self.url).build()?)
+        Self::build(self.writing(&self.url))
     }
 
     /// The store, for a command that would take a mistyped folder for an empty one.
@@ -33,6 +33,14 @@ impl StoreArgs {
             None | Some("") => self.reading(url),
             Some(key) => self.reading(url).kms_key_id(key),
         }
+    }
+
+    /// Builds what [`Self::writing`] began.
+    pub fn build(builder: Builder) -> Result<SnapshotStorage> {
+        builder.build().map_err(|error| match error.to_string().contains("KMS") {
+            true => Failure::from(error).with_hint("--kms-key-id '' overrides CHATSNAP_KMS_KEY_ID"),
+            false => error.into(),
+        })
     }
 
     pub fn reading(&self, url: &str) -> Builder {

@@ -34,15 +34,13 @@ pub async fn copy(store: &StoreArgs, args: &CopyTo) -> Result {
             Ok(Copied::Unchanged) => unchanged += 1,
             Ok(Copied::Superseded) => {
                 superseded += 1;
-                let tenant = chat.tenant.map(|name| format!(" of tenant {name:?}"));
-                bulk.warn(&format!(
-                    "chat {:?}{} was saved or deleted at the destination; --force replaces it",
-                    chat.chat_id,
-                    tenant.unwrap_or_default()
-                ));
+                bulk.warn(
+                    &chat,
+                    "the destination has saved or deleted it since; --force replaces it",
+                );
             }
             Err(error) => {
-                bulk.fail(&error);
+                bulk.fail(&chat, &error);
                 continue;
             }
         }
@@ -65,5 +63,5 @@ fn destination(store: &StoreArgs, args: &CopyTo) -> Result<SnapshotStorage> {
     if let Some(endpoint) = &args.to_endpoint {
         builder = builder.endpoint(endpoint);
     }
-    builder.build().map_err(|error| Failure::from(error).about("--to"))
+    StoreArgs::build(builder).map_err(|failure| failure.about("--to"))
 }

@@ -104,7 +104,7 @@ impl Plan {
                 }
                 Ok(Erasure::TombstoneCleared) => cleared += 1,
                 Ok(Erasure::Absent) => {}
-                Err(error) => bulk.fail(&error),
+                Err(error) => bulk.fail(&chat, &error),
             }
         }
         let mut summary = format!("Erased {} {}", count(erased, "chat"), self.what);

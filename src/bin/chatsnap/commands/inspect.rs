@@ -33,7 +33,7 @@ pub async fn verify_all(store: &StoreArgs) -> Result {
                 if error.kind() == ErrorKind::Damaged {
                     bulk.print(&chat_row(&chat, true));
                 }
-                bulk.fail(&error);
+                bulk.fail(&chat, &error);
             }
         }
     }

@@ -1,0 +1,12 @@
+//! The real binary, end to end.
+
+#![cfg(feature = "cli")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod conventions;
+mod import;
+mod lifecycle;
+mod reading;
+mod store;

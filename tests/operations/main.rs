@@ -1,0 +1,78 @@
+//! The operations of the library, on a folder and on real servers, with races and faults.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod copy;
+mod doctor;
+mod encryption;
+mod erase;
+mod list;
+mod recover;
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use chatsnap::{
+    Builder, Conversation, ErrorKind, Message, Outcomes, Role, Scope, Selection, SnapshotStorage,
+};
+use futures_util::TryStreamExt;
+use support::{Bucket, Proxy};
+use tempfile::TempDir;
+
+fn folder() -> (TempDir, SnapshotStorage) {
+    let folder = tempfile::tempdir().unwrap();
+    let storage = SnapshotStorage::open(folder.path().to_str().unwrap()).unwrap();
+    (folder, storage)
+}
+
+fn builder(bucket: &Bucket) -> Builder {
+    SnapshotStorage::builder().url(bucket.url("chats")).client(bucket.client())
+}
+
+fn direct(bucket: &Bucket) -> SnapshotStorage {
+    builder(bucket).build().unwrap()
+}
+
+async fn proxied(bucket: &Bucket) -> (Proxy, SnapshotStorage) {
+    let proxy = bucket.proxy().await;
+    let storage = builder(bucket).client(proxy.client()).build().unwrap();
+    (proxy, storage)
+}
+
+/// Appends a message of this id, as an agent would.
+async fn say(storage: &SnapshotStorage, scope: impl Into<Scope>, id: &str) -> Conversation {
+    let mut chat = Conversation::open_in(storage.clone(), scope).await.unwrap();
+    chat.append(Message::new(id, Role::User, "hello"));
+    chat.save().await.unwrap();
+    chat
+}
+
+async fn message_ids(storage: &SnapshotStorage, scope: impl Into<Scope>) -> Vec<String> {
+    let chat = storage.export(&scope.into()).await.unwrap().snapshot;
+    chat.entries().iter().map(|entry| entry.id().to_owned()).collect()
+}
+
+async fn chat_ids(storage: &SnapshotStorage, selection: Selection) -> Vec<String> {
+    let ids = storage.list(&selection).map_ok(|chat| chat.chat_id).try_collect().await;
+    let mut ids: Vec<String> = ids.unwrap();
+    ids.sort();
+    ids
+}
+
+/// Runs a bulk operation. The results come in the order of the chats' ids.
+async fn results<T>(outcomes: Outcomes<'_, T>) -> Vec<Result<T, ErrorKind>> {
+    let mut outcomes: Vec<_> = outcomes.try_collect().await.unwrap();
+    outcomes.sort_by(|a, b| a.chat.chat_id.cmp(&b.chat.chat_id));
+    outcomes.into_iter().map(|outcome| outcome.result.map_err(|error| error.kind())).collect()
+}
+
+/// A cutoff after every save so far. Servers tell the time in whole seconds.
+async fn next_second() -> SystemTime {
+    let into_second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().subsec_millis();
+    tokio::time::sleep(Duration::from_millis(u64::from(1020 - into_second))).await;
+    SystemTime::now()
+}
+
+fn acme(chat_id: &str) -> Scope {
+    Scope::new(chat_id).with_tenant("acme")
+}
