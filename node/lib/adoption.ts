@@ -1,0 +1,100 @@
+// Which load, if any, a run goes on from. `load` is told no run, and hooks and servers call it too,
+// so a run takes over a load's writer only on evidence in its save. Taking the wrong one would
+// remove messages that the run never saw; taking none only keeps that save from removing any.
+
+import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev/sdk/ai";
+import { idOf } from "./mirror.js";
+
+/** What a load returned, as far as it can tell runs apart. */
+export type Load = {
+  /** The very objects and their ids, or none once the load is evicted and can remove nothing. */
+  objects: readonly unknown[];
+  ids: readonly unknown[];
+  readonly isEmpty: boolean;
+  readonly firstId: unknown;
+  readonly lastOutEventId: string | undefined;
+  /** Since this load, another of its chat has failed or gone, which the run may have booted from. */
+  doubted: boolean;
+};
+
+export type FirstSave = {
+  readonly context: Pick<TranscriptStorageContext, "trigger" | "turn">;
+  readonly changeset: TranscriptChangeset;
+  /** A load of this chat has failed or gone at some time. */
+  readonly lostLoad: boolean;
+  /** Some run's writer has been dropped, so this may not be the run's first save after all. */
+  readonly lostRun: boolean;
+};
+
+/** The load whose first message, as an object, opens the transcript. It holds for any save. */
+export function continuedLoad<T extends Load>(
+  loads: readonly T[],
+  { transcript }: TranscriptChangeset,
+): T | undefined {
+  const first: unknown = transcript.entries[0]?.message;
+  return isObject(first) ? loads.find((load) => load.objects[0] === first) : undefined;
+}
+
+/** The load that a run booted from, and those that it could not be told from. Oldest load first. */
+export function bootLoad<T extends Load>(
+  loads: readonly T[],
+  save: FirstSave,
+): { load: T | undefined; rivals: T[] } {
+  const messages: unknown[] = save.changeset.transcript.entries.map((entry) => entry.message);
+  const plausible = loads.filter((load) => isPlausible(load, save));
+
+  const objects = new Set<unknown>(messages.filter(isObject));
+  const held = plausible.find((load) => load.objects.some((object) => objects.has(object)));
+  if (held) return { load: held, rivals: [] };
+
+  const alike = plausible.filter((load) => resembles(load, messages, save));
+  const load = leastRemoving(alike, messages);
+  if (alike.length > 0) return { load, rivals: alike.filter((other) => other !== load) };
+  // An empty load can remove nothing, and saves the first save from meeting a tombstone.
+  return { load: plausible.findLast((load) => load.isEmpty), rivals: [] };
+}
+
+/** A continuation's first save repeats the loaded output cursor. Other runs' have none yet. */
+function resumes(load: Load, { cursors }: TranscriptChangeset): boolean {
+  return load.lastOutEventId !== undefined && load.lastOutEventId === cursors?.lastOutEventId;
+}
+
+function isPlausible(load: Load, { changeset, lostLoad }: FirstSave): boolean {
+  const startsAfresh =
+    load.lastOutEventId !== undefined &&
+    changeset.cursors !== undefined &&
+    changeset.cursors.lastOutEventId === undefined;
+  return resumes(load, changeset) || !(lostLoad || startsAfresh);
+}
+
+/** For a save that holds none of the loaded objects: a clear, an edit of the first, or clones. */
+function resembles(load: Load, messages: unknown[], save: FirstSave): boolean {
+  const { context, changeset, lostRun } = save;
+  if (load.doubted || (lostRun && context.turn > 0)) return false;
+  const sameCursor = load.lastOutEventId === changeset.cursors?.lastOutEventId;
+  if (isId(load.firstId) && load.firstId === idOf(messages[0])) {
+    return sameCursor || changeset.cursors === undefined;
+  }
+  const isAction = changeset.reason === "action" || context.trigger?.startsWith("action");
+  return isAction && (resumes(load, changeset) || (sameCursor && messages.length === 0));
+}
+
+/** The load that removes only what each of the others would remove too, if there is one. */
+function leastRemoving<T extends Load>(loads: T[], messages: unknown[]): T | undefined {
+  if (loads.length < 2) return loads[0];
+  const kept = new Set(messages.map(idOf).filter(isId));
+  const removals = loads.map((load) => load.ids.filter((id) => !kept.has(id as string)));
+  const sets = removals.map((ids) => new Set(ids));
+  const fewest = Math.min(...removals.map((ids) => ids.length));
+  const isLeast = (ids: unknown[]) =>
+    ids.length === fewest && sets.every((set) => ids.every((id) => set.has(id)));
+  return loads[removals.findIndex(isLeast)];
+}
+
+function isObject(value: unknown): boolean {
+  return typeof value === "object" && value !== null;
+}
+
+function isId(id: unknown): id is string {
+  return typeof id === "string" && id !== "";
+}

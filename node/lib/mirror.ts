@@ -1,0 +1,115 @@
+// Finds what changed in a transcript since the last save, without serialising the rest of it and
+// without trusting ids or object identity: hooks edit messages in place.
+
+import { randomUUID } from "node:crypto";
+import type { TranscriptState } from "@trigger.dev/sdk/ai";
+import type { Patch, TranscriptPatch } from "./native.js";
+import { hasToJson, matches, record, type Tape } from "./tape.js";
+
+/** The id is only a hint of where to look. */
+type Copy = { readonly id: unknown; readonly tape: Tape };
+
+/** Copies of the lists that a native handle holds as text. */
+export type Mirror = {
+  readonly messages: readonly Copy[];
+  readonly stateItems: readonly Copy[];
+  /** The slots of all the tapes. */
+  readonly slots: number;
+};
+
+export const EMPTY_MIRROR: Mirror = { messages: [], stateItems: [], slots: 0 };
+
+/** Stands for a list in a state's JSON. It is random, so no state holds it. */
+const LIST_MARK = randomUUID();
+
+/** Made before the caller has the messages, and so before it can edit them. */
+export function mirrorOfLoad(messages: readonly unknown[]): Mirror {
+  return mirrorOf(messages.map(copyOf), []);
+}
+
+/** Reads the transcript as it is now. Throws whatever `JSON.stringify` would. */
+export function capture(
+  { entries, state }: TranscriptState,
+  previous: Mirror,
+): { mirror: Mirror; patch: TranscriptPatch } {
+  const partial: number[] = [];
+  const values = entries.map((entry, at) => {
+    if (entry.final === false) partial.push(at);
+    return entry.message;
+  });
+  const messages = compare(values, previous.messages);
+  const { outline, lists } = takeOutLists(state);
+  const items = compare(
+    lists.flatMap((list) => Array.from(list)),
+    previous.stateItems,
+  );
+  return {
+    mirror: mirrorOf(messages.copies, items.copies),
+    patch: {
+      messages: messages.patch,
+      partial,
+      stateOutline: outline,
+      stateLengths: lists.map((list) => list.length),
+      stateItems: items.patch,
+    },
+  };
+}
+
+export function idOf(message: unknown): unknown {
+  return (message as { id?: unknown } | null | undefined)?.id;
+}
+
+/** A state is large when it holds lists of messages, and those grow as the transcript does. */
+function takeOutLists(state: unknown): { outline: string[]; lists: unknown[][] } {
+  const lists: unknown[][] = [];
+  const text = JSON.stringify(state, (_key, value: unknown) => {
+    // `toJSON` is told an item's position, which it would lose outside its list.
+    if (!Array.isArray(value) || value.some(hasToJson)) return value;
+    lists.push(value);
+    return LIST_MARK;
+  });
+  return { outline: (text ?? "null").split(`"${LIST_MARK}"`), lists };
+}
+
+function compare(values: readonly unknown[], previous: readonly Copy[]) {
+  const copies: Copy[] = [];
+  const patch: Patch = { spans: [], fresh: [] };
+  let positions: Map<unknown, number> | undefined;
+  let expected = 0;
+  for (const value of values) {
+    let at: number | undefined = expected;
+    if (at < previous.length && previous[at]?.id !== idOf(value)) {
+      positions ??= new Map(previous.map((copy, position) => [copy.id, position]));
+      at = positions.get(idOf(value));
+    }
+    const copy = at === undefined ? undefined : previous[at];
+    if (at !== undefined) expected = at + 1;
+    if (copy !== undefined && matches(value, copy.tape)) {
+      copies.push(copy);
+      extend(patch, at);
+    } else {
+      // First, because it is what refuses a cycle.
+      patch.fresh.push(JSON.stringify(value) ?? "null");
+      copies.push(copyOf(value));
+      extend(patch, undefined);
+    }
+  }
+  return { copies, patch };
+}
+
+/** Adds the item at `start` of the previous list, or the next fresh one. */
+function extend({ spans }: Patch, start: number | undefined): void {
+  const last = spans[spans.length - 1];
+  const follower = last?.start === undefined ? undefined : last.start + last.count;
+  if (last !== undefined && start === follower) last.count++;
+  else spans.push({ start, count: 1 });
+}
+
+function copyOf(value: unknown): Copy {
+  return { id: idOf(value), tape: record(value) };
+}
+
+function mirrorOf(messages: Copy[], stateItems: Copy[]): Mirror {
+  const slotsOf = (copies: Copy[]) => copies.reduce((sum, copy) => sum + copy.tape.length, 0);
+  return { messages, stateItems, slots: slotsOf(messages) + slotsOf(stateItems) };
+}

@@ -1,0 +1,102 @@
+// A tape is a flat copy of what `JSON.stringify` would read of a value. It shares the value's
+// strings, so it is small, and comparing with it reads no text that has stayed in place.
+//
+// Containers are visited from a stack, since a stored value can nest deeper than calls can.
+
+import { types } from "node:util";
+
+export type Tape = readonly unknown[];
+
+type Container = Record<string, unknown> | unknown[];
+
+const OBJECT = Symbol("object");
+const ARRAY = Symbol("array");
+const END = Symbol("end");
+
+// V8 drops this check inside `for...in`, which it does not do for `Object.hasOwn`.
+const isOwn = Object.prototype.hasOwnProperty;
+
+/** Records a value that has no cycle. */
+export function record(root: unknown): Tape {
+  const tape: unknown[] = [];
+  const stack: Container[] = [];
+  tape.push(token(root, "", stack));
+  for (let container = stack.pop(); container !== undefined; container = stack.pop()) {
+    if (Array.isArray(container)) {
+      tape.push(container.length);
+      for (let at = 0; at < container.length; at++) tape.push(token(container[at], at, stack));
+    } else {
+      for (const key in container) {
+        if (!isOwn.call(container, key)) continue;
+        const member = token(container[key], key, stack);
+        if (member !== undefined) tape.push(key, member);
+      }
+      tape.push(END);
+    }
+  }
+  return tape;
+}
+
+/** True only if `root` has the same JSON now as the recorded value had then. */
+export function matches(root: unknown, tape: Tape): boolean {
+  const stack: Container[] = [];
+  let next = 0;
+  if (token(root, "", stack) !== tape[next++]) return false;
+  for (let container = stack.pop(); container !== undefined; container = stack.pop()) {
+    if (Array.isArray(container)) {
+      if (container.length !== tape[next++]) return false;
+      for (let at = 0; at < container.length; at++) {
+        if (token(container[at], at, stack) !== tape[next++]) return false;
+      }
+    } else {
+      for (const key in container) {
+        if (!isOwn.call(container, key)) continue;
+        const member = token(container[key], key, stack);
+        if (member === undefined) continue;
+        if (key !== tape[next++] || member !== tape[next++]) return false;
+      }
+      if (tape[next++] !== END) return false;
+    }
+  }
+  return true;
+}
+
+/** What stands for `value` on a tape: `undefined` if JSON omits it. Containers join the stack. */
+function token(value: unknown, key: string | number, stack: Container[]): unknown {
+  if (typeof value === "string") return value;
+  const json = afterToJson(value, key);
+  switch (typeof json) {
+    case "object":
+      if (json === null) return null;
+      if (Array.isArray(json)) {
+        stack.push(json);
+        return ARRAY;
+      }
+      if (Object.getPrototypeOf(json) !== Object.prototype && types.isBoxedPrimitive(json)) {
+        // NaN equals nothing, so such a rarity is simply serialised at each save.
+        return Number.NaN;
+      }
+      stack.push(json as Container);
+      // `JSON.rawJSON` gives a frozen object whose JSON is not that of its members.
+      return isRawJson?.(json) ? Number.NaN : OBJECT;
+    case "number":
+      return Number.isFinite(json) ? json : null;
+    case "function":
+    case "symbol":
+      return undefined;
+    default:
+      return json;
+  }
+}
+
+const isRawJson = (JSON as { isRawJSON?: (value: unknown) => boolean }).isRawJSON;
+
+function afterToJson(value: unknown, key: string | number): unknown {
+  return hasToJson(value) ? value.toJSON(String(key)) : value;
+}
+
+export function hasToJson(value: unknown): value is { toJSON(key: string): unknown } {
+  const mayHave =
+    typeof value === "object" || typeof value === "function" || typeof value === "bigint";
+  return mayHave && typeof (value as { toJSON?: unknown } | null)?.toJSON === "function";
+}
