@@ -37,8 +37,10 @@ pub(crate) fn merge(base: &Snapshot, mine: &Snapshot, stored: &Snapshot) -> Snap
     let untouched = mine.state() == base.state() && entries.starts_with(stored.entries());
     let state = if all_mine && !untouched { mine.state() } else { stored.state() };
 
-    // A save that the stored chat already contains, and has outgrown, is a late one.
-    let late = !all_mine && entries == stored.entries();
+    // A save is late if the stored chat contains it already, and has either outgrown it or had the
+    // same news from another writer first.
+    let has_news = || !base.entries().is_empty() && base.entries() != mine.entries();
+    let late = entries == stored.entries() && (!all_mine || has_news());
     let pick = |cursor: fn(&Cursors) -> &Option<String>| {
         let [base, mine, stored] = [base, mine, stored].map(|snapshot| cursor(&snapshot.cursors));
         let moved = |cursor: &Option<String>| cursor.is_some() && cursor != base;
@@ -213,5 +215,6 @@ mod tests {
         assert_eq!(cursor(with("a d", "null", "1")), "9");
         assert_eq!(cursor(with("a d", "null", "")), "9");
         assert_eq!(cursor(with("a b", "null", "2")), "9");
+        assert_eq!(cursor(with("a b c", "null", "2")), "9");
     }
 }

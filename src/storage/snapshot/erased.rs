@@ -18,17 +18,24 @@ pub(super) struct Erased {
     remembered: Fingerprints,
 }
 
+/// Enough of a chat to know its content again, without holding any.
 #[derive(Default)]
-struct Fingerprints {
+pub(super) struct Fingerprints {
     /// A checksum of each message, by the hash of its identity.
     entries: HashMap<u64, u32>,
     state: Option<u32>,
 }
 
 impl Fingerprints {
-    fn add(&mut self, chat: &Snapshot) {
-        self.entries.extend(chat.entries().iter().map(|entry| (identity(entry), checksum(entry))));
+    /// Adds `chat`, less the entries that it opens with in common with `known`.
+    pub fn add_beyond(&mut self, known: &Snapshot, chat: &Snapshot) {
+        let shared = known.entries().iter().zip(chat.entries()).take_while(|(a, b)| a == b).count();
+        self.entries.extend(chat.entries()[shared..].iter().map(fingerprint));
         self.state = chat.state().map(state_checksum).or(self.state);
+    }
+
+    pub fn memory_len(&self) -> usize {
+        size_of::<(u64, u32)>() * self.entries.capacity()
     }
 }
 
@@ -36,25 +43,54 @@ impl Erased {
     /// Records that `base` was deleted, bar what is `stored` again, and returns what is left of it.
     pub fn erase(&mut self, base: &Snapshot, stored: &Snapshot) -> Snapshot {
         self.remember(base);
-        let Fingerprints { entries, state } = std::mem::take(&mut self.remembered);
-        let back: HashSet<u64> = stored.entries().iter().map(identity).collect();
-        self.deleted.entries.extend(entries.into_iter().filter(|(id, _)| !back.contains(id)));
-        self.deleted.state = state.or(self.deleted.state);
+        let Fingerprints { mut entries, state } = std::mem::take(&mut self.remembered);
+        let had_entries = !entries.is_empty();
+        // The id alone would not do: a new chat may use it for another message.
+        let back: HashSet<_> = stored.entries().iter().map(fingerprint).collect();
+        entries.retain(|&id, &mut checksum| !back.contains(&(id, checksum)));
+        let is_restored =
+            had_entries && entries.is_empty() && stored.state().map(state_checksum) == state;
+        if !is_restored {
+            self.deleted.entries.extend(entries);
+            self.deleted.state = state.or(self.deleted.state);
+        }
         self.without_deleted(base)
     }
 
+    /// Whether this writer has held messages, and `stored` has none of them.
+    pub fn is_all_gone(&self, base: &Snapshot, stored: &Snapshot) -> bool {
+        let remembered = self.remembered.entries.keys().copied();
+        let held: HashSet<u64> = base.entries().iter().map(identity).chain(remembered).collect();
+        !held.is_empty() && !stored.entries().iter().any(|entry| held.contains(&identity(entry)))
+    }
+
     /// `mine`, less the deleted messages and any state that may tell of them.
-    pub fn withhold(&mut self, mine: &Snapshot) -> Snapshot {
+    pub fn withhold(&mut self, base: &Snapshot, mine: &Snapshot) -> Snapshot {
         if self.deleted.entries.is_empty() && self.deleted.state.is_none() {
             return mine.clone();
         }
         let state = mine.state().map(state_checksum);
-        let is_deleted =
-            |entry: &Entry| self.deleted.entries.get(&identity(entry)) == Some(&checksum(entry));
-        if !mine.entries().iter().any(is_deleted) {
-            // The writer has started over, and may well use the same ids again.
+        let is_deleted = |entry: &&Entry| self.deleted.entries.contains_key(&identity(entry));
+        // Whether this is still the conversation that the writer saved since the deletion.
+        let goes_on =
+            mine.entries().iter().find(|entry| !is_deleted(entry)).is_some_and(|oldest| {
+                base.entries().contains(oldest)
+                    || self.remembered.entries.contains_key(&identity(oldest))
+            });
+        let mut holds_deleted = false;
+        for entry in mine.entries() {
+            if let Some(known) = self.deleted.entries.get_mut(&identity(entry)) {
+                // Following an edit keeps it withheld when the messages around it have gone.
+                let checksum = checksum(entry);
+                holds_deleted |= std::mem::replace(known, checksum) == checksum || goes_on;
+            }
+        }
+        if !holds_deleted {
+            // The writer has started over, and may well use the same ids again. Or it has only
+            // dropped its oldest messages, and its summary of them grows on.
             self.deleted.entries = HashMap::new();
-            if state.is_none() || state != self.deleted.state {
+            let may_tell = self.deleted.state.is_some() && (goes_on || state == self.deleted.state);
+            if state.is_none() || !may_tell {
                 self.deleted.state = None;
                 return mine.clone();
             }
@@ -64,7 +100,12 @@ impl Erased {
     }
 
     pub fn remember(&mut self, base: &Snapshot) {
-        self.remembered.add(base);
+        self.remembered.add_beyond(&Snapshot::default(), base);
+    }
+
+    pub fn remember_too(&mut self, more: Fingerprints) {
+        self.remembered.entries.extend(more.entries);
+        self.remembered.state = more.state.or(self.remembered.state);
     }
 
     pub fn forget_remembered(&mut self) {
@@ -72,8 +113,7 @@ impl Erased {
     }
 
     pub fn memory_len(&self) -> usize {
-        size_of::<(u64, u32)>()
-            * (self.deleted.entries.capacity() + self.remembered.entries.capacity())
+        self.deleted.memory_len() + self.remembered.memory_len()
     }
 
     fn without_deleted(&self, chat: &Snapshot) -> Snapshot {
@@ -86,6 +126,10 @@ impl Erased {
             chat.cursors.clone(),
         )
     }
+}
+
+fn fingerprint(entry: &Entry) -> (u64, u32) {
+    (identity(entry), checksum(entry))
 }
 
 fn identity(entry: &Entry) -> u64 {

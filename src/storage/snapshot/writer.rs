@@ -2,9 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{erased::Erased, frame_cache::FrameCache, now_millis};
+use super::{
+    erased::{Erased, Fingerprints},
+    frame_cache::FrameCache,
+    now_millis,
+};
 use crate::{
-    Scope, Snapshot, Transcript,
+    Cursors, Scope, Snapshot, Transcript,
     backend::{Object, Stamp},
     format::{Decoded, Header, Lineage, WriteId},
     transcript::merge,
@@ -64,8 +68,12 @@ pub(super) struct Attempt {
 
 struct Unconfirmed {
     attempt: u32,
+    /// Its condition: it can land for as long as the object is at this stamp.
+    over: Option<Stamp>,
     epoch: [u8; 8],
     next_base: Snapshot,
+    /// What it added to the base, once the writer has shrunk.
+    added: Fingerprints,
 }
 
 impl Writer {
@@ -84,6 +92,7 @@ impl Writer {
             + frames.compressed_len()
             + entries
             + self.erased.memory_len()
+            + self.unconfirmed.iter().map(|sent| sent.added.memory_len()).sum::<usize>()
     }
 
     /// Gives up nearly all the memory, at the cost of a lost handle, but still brings nothing back
@@ -91,9 +100,16 @@ impl Writer {
     pub fn shrink(&mut self) {
         let mut erased = std::mem::take(&mut self.erased);
         erased.remember(&self.base);
-        let base = Snapshot::new(Transcript::default(), self.base.cursors.clone());
-        *self =
-            Self { epoch: self.epoch, erased, base, ..Self::of(std::mem::take(&mut self.place)) };
+        let cursors_of =
+            |chat: &Snapshot| Snapshot::new(Transcript::default(), chat.cursors.clone());
+        let mut unconfirmed = std::mem::take(&mut self.unconfirmed);
+        for sent in &mut unconfirmed {
+            sent.added.add_beyond(&self.base, &sent.next_base);
+            sent.next_base = cursors_of(&sent.next_base);
+        }
+        let (place, base) = (std::mem::take(&mut self.place), cursors_of(&self.base));
+        let Self { id, attempts, epoch, .. } = *self;
+        *self = Self { place, id, attempts, base, epoch, unconfirmed, erased, ..Self::default() };
     }
 
     pub(super) fn of(place: String) -> Self {
@@ -122,18 +138,24 @@ impl Writer {
         let Decoded { header, snapshot, frames } = decoded.unwrap_or_default();
 
         let own_write = header.lineage.writes.iter().find(|write| write.writer == self.id);
-        let landed =
-            self.unconfirmed.iter().find(|sent| Some(sent.attempt) == own_write.map(|w| w.attempt));
-        let landed = landed.map(|sent| {
-            (self.base, self.epoch) = (sent.next_base.clone(), Some(sent.epoch));
+        let own_attempt = own_write.map(|write| write.attempt);
+        let landed = self.unconfirmed.iter().position(|sent| Some(sent.attempt) == own_attempt);
+        let landed = landed.map(|at| {
+            let sent = self.unconfirmed.remove(at);
+            (self.base, self.epoch) = (sent.next_base, Some(sent.epoch));
+            self.erased.remember_too(sent.added);
             sent.attempt
         });
-        if stamp != self.stored.stamp {
-            self.unconfirmed.clear();
-        }
+        self.unconfirmed.retain(|sent| sent.over == stamp);
 
         let epoch = stamp.as_ref().map(|_| header.lineage.epoch);
-        if epoch != self.epoch && (self.epoch.is_some() || header.deleted) {
+        // A base from the storage being migrated from has no epoch. It was deleted if the chat
+        // awaits no history and yet has none of it.
+        let is_deleted = epoch != self.epoch
+            && (self.epoch.is_some()
+                || header.deleted
+                || (!header.awaits_history && self.erased.is_all_gone(&self.base, &snapshot)));
+        if is_deleted {
             self.base = self.erased.erase(&self.base, &snapshot);
         }
         self.epoch = epoch;
@@ -163,18 +185,9 @@ impl Writer {
     }
 
     pub(super) fn prepare(&mut self, scope: &Scope, mine: &Snapshot, migrating: bool) -> Attempt {
-        let mine = self.erased.withhold(mine);
+        let mine = self.erased.withhold(&self.base, mine);
         let merged = merge(&self.base, &mine, &self.stored.snapshot);
-        // A change of state that the merge did not take is still a change at the next save.
-        let transcript = if merged.state() == mine.state() || mine.state() == self.base.state() {
-            Arc::clone(&mine.transcript)
-        } else {
-            Arc::new(Transcript {
-                entries: mine.entries().to_vec(),
-                state: self.base.state().cloned(),
-            })
-        };
-        let next_base = Snapshot { transcript, cursors: mine.cursors.or(&self.base.cursors) };
+        let next_base = next_base(&self.base, &mine, &merged);
 
         self.attempts += 1;
         let is_new = self.stored.stamp.is_none();
@@ -198,8 +211,13 @@ impl Writer {
         if self.unconfirmed.len() == UNCONFIRMED_KEPT {
             self.unconfirmed.remove(UNCONFIRMED_KEPT / 2);
         }
-        let (epoch, next_base) = (attempt.header.lineage.epoch, attempt.next_base.clone());
-        self.unconfirmed.push(Unconfirmed { attempt: self.attempts, epoch, next_base });
+        self.unconfirmed.push(Unconfirmed {
+            attempt: self.attempts,
+            over: self.stored.stamp.clone(),
+            epoch: attempt.header.lineage.epoch,
+            next_base: attempt.next_base.clone(),
+            added: Fingerprints::default(),
+        });
     }
 
     pub(super) fn confirm(&mut self, Attempt { header, merged, next_base }: Attempt, stamp: Stamp) {
@@ -209,6 +227,27 @@ impl Writer {
         (self.base, self.epoch) = (next_base, Some(lineage.epoch));
         self.stored = Stored { stamp: Some(stamp), lineage, awaits_history, snapshot: merged };
     }
+}
+
+/// `mine`, except that a change that the merge did not take is still a change at the next save.
+fn next_base(base: &Snapshot, mine: &Snapshot, merged: &Snapshot) -> Snapshot {
+    let transcript = if merged.state() == mine.state() || mine.state() == base.state() {
+        Arc::clone(&mine.transcript)
+    } else {
+        Arc::new(Transcript { entries: mine.entries().to_vec(), state: base.state().cloned() })
+    };
+    // The cursors of a writer that the chat has outgrown get no second chance.
+    let outgrown = merged.entries().len() > mine.entries().len();
+    let settled = |cursor: fn(&Cursors) -> &Option<String>| {
+        cursor(&mine.cursors)
+            .clone()
+            .filter(|mine| outgrown || cursor(&merged.cursors).as_ref() == Some(mine))
+    };
+    let cursors = Cursors {
+        last_out_event_id: settled(|cursors| &cursors.last_out_event_id),
+        last_in_event_id: settled(|cursors| &cursors.last_in_event_id),
+    };
+    Snapshot { transcript, cursors: cursors.or(&base.cursors) }
 }
 
 impl fmt::Debug for Writer {
