@@ -31,7 +31,11 @@ where
 
 impl<E: ProvideErrorMetadata + StdError + 'static> From<SdkError<E>> for Failure {
     fn from(error: SdkError<E>) -> Self {
-        if let Some(reply) = error.raw_response().filter(|reply| !reply.status().is_success()) {
+        // An error whose body was cut short has lost its code, and may have been a missing key.
+        let is_whole = !matches!(error, SdkError::ResponseError(_));
+        if let Some(reply) =
+            error.raw_response().filter(|reply| is_whole && !reply.status().is_success())
+        {
             let word = |text: &str| text.chars().filter(char::is_ascii_graphic).take(64).collect();
             return Self::Status {
                 status: reply.status().as_u16(),
@@ -94,21 +98,29 @@ impl Failure {
         }
     }
 
+    /// What happened, without advice.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Status { status, code, .. } => {
+                format!("the server answered {status} {code}").trim_end().to_owned()
+            }
+            Self::Broken(cause) => format!("the connection failed ({cause})"),
+            Self::Stalled => "the server did not answer in time".into(),
+            Self::Final(error) => error.to_string(),
+        }
+    }
+
     /// `permission` is the IAM action that the request needs.
     pub fn explain(self, permission: &str, tries: u32) -> Error {
-        let transient = self.is_transient();
-        let gave_up =
-            |cause: &str| ErrorKind::Unavailable.because(format!("{cause}, after {tries} tries"));
+        let (answer, transient) = (self.summary(), self.is_transient());
         let (status, code, bucket_region) = match self {
             Self::Final(error) => return error,
-            Self::Stalled => return gave_up("the server did not answer in time"),
-            Self::Broken(cause) => return gave_up(&format!("the connection failed ({cause})")),
-            Self::Status { status, code, bucket_region } => (status, code, bucket_region),
+            Self::Status { status, code, bucket_region } if !transient => {
+                (status, code, bucket_region)
+            }
+            _ => return ErrorKind::Unavailable.because(format!("{answer}, after {tries} tries")),
         };
-        let answer = format!("the server answered {status} {code}");
-        let answer = answer.trim_end();
         let (kind, advice) = match (status, code.as_str()) {
-            _ if transient => return gave_up(answer),
             (_, "NoSuchBucket" | "InvalidBucketName") => (
                 ErrorKind::Config,
                 "the bucket does not exist: create it, or correct the URL".into(),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_s3::presigning::PresigningConfig;
 use bytes::Bytes;
+use tokio::time::{Instant, timeout_at};
 
 use super::{S3, failure::sent, retry::Call};
 use crate::{Error, ErrorKind, Result, backend::Backend};
@@ -17,8 +18,22 @@ pub(super) const BODY: Bytes =
 
 impl S3 {
     pub(super) async fn probe_writes_once(&self) -> Result<()> {
-        let probe =
-            || async { if self.is_aws().await? { Ok(None) } else { self.probe_writes().await } };
+        if let Some(flaw) = self.write_flaw.get() {
+            return self.verdict(*flaw);
+        }
+        let began = Instant::now();
+        let probe = || async {
+            let probe =
+                async { if self.is_aws().await? { Ok(None) } else { self.probe_writes().await } };
+            if began.elapsed() < self.timeout / 10 {
+                return probe.await;
+            }
+            // Callers queue here while the probe fails. Each must not take a timeout of its own.
+            timeout_at(began + self.timeout, probe).await.unwrap_or_else(|_| {
+                let cause = "the server did not answer the test of its conditional writes in time";
+                Err(ErrorKind::Unavailable.because(cause).at(self.describe("")))
+            })
+        };
         self.verdict(*self.write_flaw.get_or_try_init(|| Box::pin(probe())).await?)
     }
 

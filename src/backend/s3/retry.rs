@@ -53,10 +53,17 @@ impl S3 {
         let left = || self.timeout.saturating_sub(started.elapsed());
         let draining =
             Duration::from_secs_f64(call.upload_len.min(MAX_BUFFERED) as f64 / DRAIN_RATE);
-        let (mut tries, mut leeway) = (0, 1);
+        let (mut tries, mut stalls, mut last_failure) = (0, 0, Failure::Stalled);
         loop {
             let client = self.client().await?;
-            let share = (self.timeout / 5 * leeway).min(left()).max(self.timeout / 20);
+            // A first silence is most often a dead socket, so it is cut short. The next may be a
+            // slow server or link, and gets most of the time.
+            let (share, draining) = match stalls {
+                0 => (self.timeout / 5, draining),
+                1 => (self.timeout / 5 * 3, 2 * draining),
+                _ => (left(), Duration::ZERO),
+            };
+            let patience = share.min(left()).max(self.timeout / 20).max(draining);
             let progress = Progress::new();
             let failure = tokio::select! {
                 biased;
@@ -64,17 +71,24 @@ impl S3 {
                     Ok(value) => return Ok(value),
                     Err(failure) => failure,
                 },
-                () = progress.stalls_for(share.max(draining * leeway)) => Failure::Stalled,
+                () = progress.stalls_for(patience) => Failure::Stalled,
             };
             tries += 1;
-            if matches!(failure, Failure::Stalled) {
-                self.drop_connections();
-                leeway = (2 * leeway).min(4);
-            }
-            if !failure.is_transient() || (tries > 1 && left().is_zero()) {
+            if !failure.is_transient() {
                 return Err(failure.explain(call.permission, tries).at(self.describe(call.key)));
             }
-            tracing::debug!(cause = %failure.explain(call.permission, tries), "retrying");
+            tracing::debug!(cause = failure.summary(), tries, "a request failed");
+            if matches!(failure, Failure::Stalled) {
+                self.drop_connections();
+                stalls += 1;
+            } else {
+                last_failure = failure;
+            }
+            if tries > 1 && left().is_zero() {
+                // The last try has little time, so its silence says less than what came before.
+                let usual = if 2 * stalls > tries { Failure::Stalled } else { last_failure };
+                return Err(usual.explain(call.permission, tries).at(self.describe(call.key)));
+            }
             back_off(Duration::from_millis(25), tries, Duration::from_secs(2).min(left())).await;
         }
     }

@@ -26,11 +26,13 @@ impl SnapshotStorage {
         Ok(())
     }
 
-    /// A failure does not hold the new messages back: the mark keeps the history from being stranded.
-    pub(super) async fn inherit_on_save(&self, scope: &Scope, writer: &mut Writer) {
-        if let Err(error) = self.inherit(scope, writer).await {
-            tracing::warn!(%error, "the old storage will be asked again");
-        }
+    /// False if the old storage failed. That does not hold the new messages back: the mark keeps
+    /// the history from being stranded.
+    pub(super) async fn inherit_on_save(&self, scope: &Scope, writer: &mut Writer) -> bool {
+        let outcome = self.inherit(scope, writer).await;
+        outcome
+            .inspect_err(|error| tracing::warn!(%error, "the old storage will be asked again"))
+            .is_ok()
     }
 
     pub(super) async fn page_with_history(

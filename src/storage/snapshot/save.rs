@@ -27,8 +27,10 @@ impl SnapshotStorage {
         self.backend.ensure_conditional_writes().await?;
         let first_attempt = writer.next_attempt();
         let mut contention = Contention::new(self.timeout);
+        let mut old_answers = true;
         loop {
-            self.inherit_on_save(scope, writer).await;
+            // An old storage that is down costs a save one wait, not one for each round.
+            old_answers = old_answers && self.inherit_on_save(scope, writer).await;
             let attempt = writer.prepare(scope, &mine, self.old.is_some());
             let (frames, body) =
                 self.encode(&writer.frames.get(), &attempt.merged, &attempt.header).await?;
@@ -89,8 +91,9 @@ impl Contention {
 
     /// Waits before the chat is read again. A single conflict costs no wait.
     pub async fn pause(&mut self) {
-        if self.rounds > 0 {
-            back_off(Duration::from_millis(5), self.rounds, Duration::from_millis(400)).await;
+        let longest = Duration::from_millis(400).min(self.timeout / 25);
+        if self.rounds > 0 && !longest.is_zero() {
+            back_off(Duration::from_millis(5), self.rounds, longest).await;
         }
         self.rounds += 1;
     }
