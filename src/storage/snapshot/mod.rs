@@ -6,6 +6,8 @@ mod frame_cache;
 mod migrate;
 mod read;
 mod save;
+#[cfg(test)]
+mod simulation;
 mod writer;
 
 use std::{fmt, sync::Arc, time::Duration};
