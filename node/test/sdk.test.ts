@@ -68,7 +68,10 @@ describe("the Rust rules agree with the SDK's", () => {
       const theirs = diffTranscript(shadow, messagesOf(to), { nonFinalIds: partial(to) });
       // The SDK keeps an unchanged partial partial, and a transcript carries the flags it settled on.
       const flagged = to.map((e) => ({ ...e, final: !theirs.shadow.nonFinal.has(e.id) }));
-      expect(JSON.parse(binary().diff(json(from), json(flagged)))).toEqual(theirs.changes);
+      const ours: TranscriptChange[] = JSON.parse(binary().diff(json(from), json(flagged)));
+      // Ours also removes some ids that are not there yet, so that a replay keeps their order.
+      const isNoOp = (c: TranscriptChange) => c.op === "remove" && !shadow.ids.includes(c.id);
+      expect(ours.filter((change) => !isNoOp(change))).toEqual(theirs.changes);
     });
     fc.assert(property, { seed: 1, numRuns: 3000 });
   });
