@@ -1,9 +1,11 @@
 //! What a Rust agent holds.
 
 mod state;
+mod working;
 
 use std::{fmt, sync::Arc};
 
+use self::working::Working;
 use crate::{
     Change, Changeset, ContextEvent, Cursors, Entry, Error, ErrorKind, Json, Message, Reason,
     Result, Role, SaveContext, Scope, Shadow, SnapshotStorage, Transcript, TranscriptStorage,
@@ -32,8 +34,7 @@ pub struct Conversation {
     storage: Arc<dyn TranscriptStorage>,
     context: SaveContext,
     continuation: bool,
-    /// Shared with the shadow and the writer until the next edit.
-    transcript: Arc<Transcript>,
+    transcript: Working,
     cursors: Cursors,
     shadow: Shadow,
     writer: Writer,
@@ -63,7 +64,7 @@ impl Conversation {
             context,
             continuation: !loaded.is_empty(),
             shadow: Shadow::new(Arc::clone(&loaded.transcript)),
-            transcript: loaded.transcript,
+            transcript: Working::new(loaded.transcript),
             cursors: loaded.cursors,
             writer,
             unsaved: false,
@@ -224,6 +225,7 @@ impl Conversation {
         let saved = self.storage.save(&self.context, &changeset, &mut self.writer).await;
         saved.map_err(|error| self.named(error))?;
         self.shadow.confirm();
+        self.transcript.release();
         self.unsaved = false;
         self.context.turn += u64::from(matches!(reason, Reason::TurnComplete | Reason::TurnError));
         self.context.trigger = Trigger::SubmitMessage;
@@ -232,14 +234,7 @@ impl Conversation {
 
     fn transcript_mut(&mut self) -> &mut Transcript {
         self.unsaved = true;
-        if Arc::get_mut(&mut self.transcript).is_none() {
-            // Room for a turn: a plain clone would double its capacity at the first push.
-            let mut entries = Vec::with_capacity(self.entries().len() + 4);
-            entries.extend_from_slice(self.entries());
-            self.transcript =
-                Arc::new(Transcript { entries, state: self.transcript.state.clone() });
-        }
-        Arc::make_mut(&mut self.transcript)
+        self.transcript.make_mut()
     }
 
     fn put(&mut self, entry: Entry) {

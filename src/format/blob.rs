@@ -9,7 +9,7 @@ use super::{
     Frames, Header, Index, Lineage, WriteId, damaged,
     frames::QUICK_LEVEL,
     index::{FrameSize, Span},
-    lane::{Frame, Packer},
+    lane::{Frame, compress},
     plain, text,
 };
 use crate::{Cursors, Entry, Error, Json, Result, Snapshot, Transcript, transcript::page::hash_id};
@@ -29,7 +29,7 @@ pub(crate) fn encode(
     limit: usize,
 ) -> Result<Bytes> {
     let closing_text = text::closing(!frames.entries.is_empty(), header.saved_at, cursors);
-    let closing = Packer::new(QUICK_LEVEL)?.text(&closing_text)?;
+    let closing = compress(closing_text.as_bytes(), QUICK_LEVEL)?;
     let index = Index {
         header,
         cursors: [cursors.last_out_event_id.clone(), cursors.last_in_event_id.clone()],
@@ -43,7 +43,7 @@ pub(crate) fn encode(
     for frame in frames.state.iter().chain(&frames.entries) {
         blob.extend_from_slice(&frame.bytes);
     }
-    blob.extend(closing);
+    blob.extend_from_slice(&closing);
     index.append_to(&mut blob, |len| {
         if index.header.deleted { TOMBSTONE_LEN - len } else { usize::from(len == TOMBSTONE_LEN) }
     })?;

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    lane::{self, Frame, Item, Packer, Piece, compressed_len},
+    lane::{self, Frame, Item, Piece, compressed_len},
     text,
 };
 use crate::{
@@ -60,12 +60,11 @@ impl Frames {
 
     /// Compresses runs of small frames again, each as one. Slow.
     pub fn repack(&self) -> Result<Packs> {
-        let mut packer = Packer::new(PACK_LEVEL)?;
         let pieces = |frames| self.loose_runs(frames).map(Piece::Fresh).collect();
         Ok(Packs(Self {
             transcript: Arc::clone(&self.transcript),
-            state: packer.frames(state_bytes(&self.transcript), pieces(&self.state))?,
-            entries: packer.frames(&self.transcript.entries, pieces(&self.entries))?,
+            state: lane::frames(state_bytes(&self.transcript), pieces(&self.state), PACK_LEVEL)?,
+            entries: lane::frames(&self.transcript.entries, pieces(&self.entries), PACK_LEVEL)?,
             hashes: Vec::new(),
         }))
     }
@@ -127,10 +126,9 @@ impl Draft {
     }
 
     pub fn compress(self) -> Result<Frames> {
-        let mut packer = Packer::new(QUICK_LEVEL)?;
         Ok(Frames {
-            state: packer.frames(state_bytes(&self.transcript), self.state)?,
-            entries: packer.frames(&self.transcript.entries, self.entries)?,
+            state: lane::frames(state_bytes(&self.transcript), self.state, QUICK_LEVEL)?,
+            entries: lane::frames(&self.transcript.entries, self.entries, QUICK_LEVEL)?,
             hashes: self.hashes,
             transcript: self.transcript,
         })

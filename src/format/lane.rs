@@ -1,7 +1,7 @@
 //! A lane is a list of items cut into zstd frames: the entries, or the bytes of the state.
 //! This is where a save decides which frames it can keep.
 
-use std::ops::Range;
+use std::{cell::RefCell, ops::Range};
 
 use bytes::Bytes;
 use zstd::{bulk::Compressor, zstd_safe::CParameter};
@@ -188,42 +188,32 @@ pub(super) fn compressed_len(frames: &[Frame]) -> usize {
     frames.iter().map(|frame| frame.bytes.len()).sum()
 }
 
-/// Compresses texts into frames, each with its size and checksum.
-pub(super) struct Packer {
-    compressor: Compressor<'static>,
-    text: Vec<u8>,
+/// The frames of `pieces`, compressing the fresh ones.
+pub(super) fn frames<T: Item>(lane: &[T], pieces: Vec<Piece>, level: i32) -> Result<Vec<Frame>> {
+    let mut raw = Vec::new();
+    let frame = |piece| match piece {
+        Piece::Kept(frame) => Ok(frame),
+        Piece::Fresh(items) => {
+            let run = &lane[items.clone()];
+            raw.clear();
+            raw.reserve(T::text_len(run) + text::OPENING.len());
+            T::write(run, items.start == 0, &mut raw);
+            Ok(Frame { items, bytes: compress(&raw, level)?, raw_len: raw.len(), settled: false })
+        }
+    };
+    pieces.into_iter().map(frame).collect()
 }
 
-impl Packer {
-    pub fn new(level: i32) -> Result<Self> {
-        let mut compressor = Compressor::new(level).map_err(Error::other)?;
-        compressor.set_parameter(CParameter::ChecksumFlag(true)).map_err(Error::other)?;
-        Ok(Self { compressor, text: Vec::new() })
+/// One zstd frame, with its size and checksum.
+pub(super) fn compress(raw: &[u8], level: i32) -> Result<Bytes> {
+    thread_local! {
+        /// Making one takes as long as compressing a turn.
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     }
-
-    pub fn frame<T: Item>(&mut self, lane: &[T], items: Range<usize>) -> Result<Frame> {
-        let run = &lane[items.clone()];
-        self.text.clear();
-        self.text.reserve(T::text_len(run) + text::OPENING.len());
-        T::write(run, items.start == 0, &mut self.text);
-        let bytes = self.compressor.compress(&self.text).map_err(Error::other)?;
-        Ok(Frame {
-            items,
-            bytes: bytes.into_boxed_slice().into(),
-            raw_len: self.text.len(),
-            settled: false,
-        })
-    }
-
-    pub fn frames<T: Item>(&mut self, lane: &[T], pieces: Vec<Piece>) -> Result<Vec<Frame>> {
-        let frame = |piece| match piece {
-            Piece::Kept(frame) => Ok(frame),
-            Piece::Fresh(items) => self.frame(lane, items),
-        };
-        pieces.into_iter().map(frame).collect()
-    }
-
-    pub fn text(&mut self, text: &str) -> Result<Vec<u8>> {
-        self.compressor.compress(text.as_bytes()).map_err(Error::other)
-    }
+    let frame = COMPRESSOR.with_borrow_mut(|compressor| {
+        compressor.set_parameter(CParameter::CompressionLevel(level))?;
+        compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+        compressor.compress(raw)
+    });
+    Ok(frame.map_err(Error::other)?.into_boxed_slice().into())
 }

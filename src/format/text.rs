@@ -25,9 +25,11 @@ pub(super) fn write_entries(entries: &[Entry], opens_list: bool, out: &mut Vec<u
     for (at, entry) in entries.iter().enumerate() {
         let joint = if opens_list && at == 0 { ENTRIES_OPENING } else { "," };
         let flag = if entry.is_final { FINAL } else { PARTIAL };
-        for piece in [joint, "\n", ID, &quote(entry.id()), flag, entry.message.as_str(), "}"] {
-            out.extend_from_slice(piece.as_bytes());
-        }
+        [joint, "\n", ID].iter().for_each(|piece| out.extend_from_slice(piece.as_bytes()));
+        let _infallible = serde_json::to_writer(&mut *out, entry.id());
+        [flag, entry.message.as_str(), "}"]
+            .iter()
+            .for_each(|piece| out.extend_from_slice(piece.as_bytes()));
     }
 }
 

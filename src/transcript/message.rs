@@ -20,9 +20,11 @@ use crate::Result;
 /// ```
 #[derive(Clone, Eq)]
 pub struct Message {
-    /// The decoded id, then the JSON: one allocation for each message.
+    /// The JSON: one allocation for each message. An id that is not found near its start follows it.
     text: Arc<str>,
-    id_len: usize,
+    /// Where the id is in the JSON, unless it follows it.
+    id_at: Option<u8>,
+    id_len: u32,
 }
 
 /// Who a message is from.
@@ -76,12 +78,14 @@ impl Message {
 
     /// The message's `id`, or `""` when that is missing or is not a string of whole characters.
     pub fn id(&self) -> &str {
-        &self.text[..self.id_len]
+        let at = self.id_at.map_or(self.as_str().len(), usize::from);
+        &self.text[at..at + self.id_len as usize]
     }
 
     /// The JSON text.
     pub fn as_str(&self) -> &str {
-        &self.text[self.id_len..]
+        let following = if self.id_at.is_some() { 0 } else { self.id_len as usize };
+        &self.text[..self.text.len() - following]
     }
 
     /// The message's `role`, if it is a standard one.
@@ -106,7 +110,11 @@ impl Message {
     }
 
     pub(crate) fn trusted(id: &str, json: &str) -> Self {
-        Self { text: [id, json].concat().into(), id_len: id.len() }
+        let Ok(id_len) = u32::try_from(id.len()) else { return Self::trusted("", json) };
+        let is_at = |&at: &u8| json.get(at.into()..).is_some_and(|rest| rest.starts_with(id));
+        let id_at = (0..64).find(is_at);
+        let text = if id_at.is_some() { json.into() } else { [json, id].concat().into() };
+        Self { text, id_at, id_len }
     }
 }
 
@@ -139,7 +147,7 @@ impl PartialEq for Message {
     /// Messages are immutable, so a shared allocation settles it without reading the text.
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.text, &other.text) || self.text == other.text
+        Arc::ptr_eq(&self.text, &other.text) || self.as_str() == other.as_str()
     }
 }
 

@@ -1,0 +1,57 @@
+//! A transcript that is edited here and shared, unchanged, with whatever has saved it.
+
+use std::{ops::Deref, sync::Arc};
+
+use crate::{Entry, Transcript};
+
+/// Copy on write, with two copies that take turns. A plain `Arc::make_mut` would touch the count of
+/// every message twice a turn; bringing the earlier copy up to date touches only the new ones.
+pub(super) struct Working {
+    current: Arc<Transcript>,
+    earlier: Arc<Transcript>,
+}
+
+impl Working {
+    pub fn new(current: Arc<Transcript>) -> Self {
+        Self { current, earlier: Arc::default() }
+    }
+
+    pub fn make_mut(&mut self) -> &mut Transcript {
+        if Arc::get_mut(&mut self.current).is_none() {
+            let mut copy = Arc::into_inner(std::mem::take(&mut self.earlier)).unwrap_or_default();
+            let Transcript { entries, state } = &*self.current;
+            let shared = shared_len(&copy.entries, entries);
+            copy.entries.truncate(shared);
+            // Room for some turns: left to itself, the list would double.
+            if copy.entries.capacity() < entries.len() + 4 {
+                copy.entries.reserve_exact(entries.len() - shared + 4 + entries.len() / 32);
+            }
+            copy.entries.extend_from_slice(&entries[shared..]);
+            copy.state.clone_from(state);
+            self.earlier = std::mem::replace(&mut self.current, Arc::new(copy));
+        }
+        Arc::make_mut(&mut self.current)
+    }
+
+    /// Once the edits are saved, lets go of all that the earlier copy alone keeps alive.
+    pub fn release(&mut self) {
+        if let Some(earlier) = Arc::get_mut(&mut self.earlier) {
+            earlier.state = None;
+            let shared = shared_len(&earlier.entries, &self.current.entries);
+            earlier.entries.truncate(shared);
+            earlier.entries.shrink_to(self.current.entries.len() * 17 / 16 + 8);
+        }
+    }
+}
+
+fn shared_len(a: &[Entry], b: &[Entry]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+impl Deref for Working {
+    type Target = Arc<Transcript>;
+
+    fn deref(&self) -> &Arc<Transcript> {
+        &self.current
+    }
+}
