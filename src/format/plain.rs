@@ -94,7 +94,9 @@ pub(super) fn read(text: &str) -> Result<Saved> {
         }
         (None, Some(2.0), None) => lines(text)?,
         _ => {
-            return Err(damaged("it is not a snapshot: expected `version` 1 or 2, and `messages`"));
+            return Err(damaged(
+                "it is not a snapshot: expected `version`, the number 1 or 2, and `messages`",
+            ));
         }
     };
     let cursor = |name: &str| match head.get(name) {

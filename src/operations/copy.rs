@@ -1,5 +1,7 @@
 //! Copying chats to another store.
 
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+
 use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, no_such_chat, rewrite::Current};
 use crate::{ErrorKind, Result, SnapshotStorage, format::Header, storage::snapshot::Peek};
 
@@ -25,13 +27,25 @@ impl SnapshotStorage {
         selection: &Selection,
         force: Force,
     ) -> Outcomes<'a, Copied> {
-        for_each(self.list(selection), move |chat| self.copy_chat(chat, destination, force))
+        let (chats, mut present) = (self.list(selection), destination.objects(selection));
+        let begin = async move {
+            let is_first_run = present.try_next().await?.is_none();
+            Ok(for_each(chats, move |chat| self.copy_chat(chat, destination, force, is_first_run)))
+        };
+        begin.try_flatten_stream().boxed()
     }
 
-    async fn copy_chat(&self, chat: ChatInfo, destination: &Self, force: Force) -> Result<Copied> {
+    async fn copy_chat(
+        &self,
+        chat: ChatInfo,
+        destination: &Self,
+        force: Force,
+        is_first_run: bool,
+    ) -> Result<Copied> {
         let key = destination.keys().chat(chat.tenant.as_deref(), &chat.chat_id)?;
+        // A first run need not look: the write's condition catches a chat that has appeared since.
+        let peek = if is_first_run { None } else { destination.peek(&key).await? };
         // Two indexes are enough to skip a chat, which keeps a second run cheap.
-        let peek = destination.peek(&key).await?;
         if let Some(Peek { header: Ok(theirs), .. }) = &peek {
             let ours = self.peek(&chat.key).await?.ok_or_else(no_such_chat)?.header?;
             if ours.deleted {

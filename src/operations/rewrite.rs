@@ -27,7 +27,7 @@ pub(super) struct Rewritten {
 
 impl SnapshotStorage {
     /// Writes `chat` under the header that `decide` gives, or nothing if it gives none. `peek` is
-    /// the caller's own look at the key, which saves the first round a read.
+    /// what the caller takes the key to hold, which saves the first round a read.
     pub(super) async fn rewrite(
         &self,
         key: &str,

@@ -51,7 +51,7 @@ fn no_control_or_bidi_character_is_printed() {
         let mut command = store.command(&line.split(' ').collect::<Vec<_>>());
         let run = Run::of(command.env("CLICOLOR_FORCE", "1"), file.as_bytes());
         let printed = format!("{}{}", run.out, run.err);
-        assert!(printed.contains("]0;title"), "{line:?} did not print the text: {run:?}");
+        assert!(printed.contains("2J"), "{line:?} did not print the text: {run:?}");
         let raw = ["\u{1b}]", "\u{7}", "\u{9b}", "\u{202e}", "\u{2066}", "\u{7f}", "\r", "\u{8}"];
         assert!(!raw.iter().any(|raw| printed.contains(raw)), "{line:?}: {run:?}");
     }
@@ -120,6 +120,7 @@ fn the_url_flag_wins_over_the_variable_which_help_does_not_show() {
     let run = |args| Run::of(store.command(args).env("CHATSNAP_URL", "from-variable"), b"");
     run(&["ls"]).prints("  b\n");
     run(&["ls", "--url", "from-flag"]).prints("  a\n");
+    run(&[]).exits(2).says("Examples:");
     assert!(!run(&["--help"]).exits(0).out.contains("from-variable"));
 }
 

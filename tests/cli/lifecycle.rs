@@ -57,7 +57,7 @@ on_servers!(
     history_and_restore_mend_a_damaged_chat,
     the_kms_key_comes_from_the_flag_or_the_environment,
     doctor_names_the_missing_permission_and_fails,
-    a_copy_gives_up_on_a_destination_that_refuses_everything,
+    a_copy_gives_up_on_a_destination_that_refuses_every_write,
 );
 
 async fn every_command_works_on_a_bucket(server: Server) {
@@ -121,13 +121,13 @@ async fn doctor_names_the_missing_permission_and_fails(server: Server) {
     assert!(!format!("{run:?}").contains(SECRET_KEY));
 }
 
-async fn a_copy_gives_up_on_a_destination_that_refuses_everything(server: Server) {
+async fn a_copy_gives_up_on_a_destination_that_refuses_every_write(server: Server) {
     let bucket = server.bucket().await;
     let proxy = bucket.proxy().await;
     let store = Store::bucket(&bucket, bucket.endpoint());
     fs::create_dir(store.dir.path().join(".chatsnap")).unwrap();
     (0..100).for_each(|n| fs::write(store.file_of(&n.to_string()), SAMPLE).unwrap());
-    proxy.always(Action::Error(403, "AccessDenied"));
+    proxy.next("PUT", usize::MAX, Action::Error(403, "AccessDenied"));
     let (to, endpoint) = (bucket.url("chats"), proxy.endpoint());
     let copy = format!("copy --url .chatsnap --to {to} --to-endpoint {endpoint}");
     store.run(&copy).exits(6).says("stopped");

@@ -10,3 +10,5 @@ mod import;
 mod lifecycle;
 mod reading;
 mod store;
+#[cfg(target_os = "linux")]
+mod terminal;

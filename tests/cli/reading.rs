@@ -43,10 +43,16 @@ assistant  a2  (partial)
 #[test]
 fn show_pages_backwards() {
     let store = with_sample();
-    let newest = store.run("show a --limit 1").exits(0).says(r#"--before "a2""#);
+    let newest = store.run("show a --limit 1").exits(0).says("--before a2\n");
     assert_eq!(newest.out, "assistant  a2  (partial)\n  Tomorrow it\n\n");
     assert_eq!(store.run("show a -n 1 --before a2").out, "user  u2\n  And tomorrow?\n\n");
     assert_eq!(store.run("show a --before unknown").says("not in this chat").out, "");
+}
+
+#[test]
+fn the_hint_for_the_page_before_is_safe_to_paste() {
+    let store = with_messages(r#"[{"id":"m1"},{"id":"$(it's)"}]"#);
+    store.run("show a --limit 1").says(r"--before '$(it'\''s)'");
 }
 
 #[test]

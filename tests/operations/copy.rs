@@ -2,7 +2,7 @@ use chatsnap::{Copied, ErrorKind, Force, Selection, SnapshotStorage};
 
 use crate::{
     acme, direct, folder, message_ids, proxied, results, say,
-    support::{Action, Server, on_servers},
+    support::{Action, Gate, Request, Server, on_servers},
 };
 
 async fn copy(
@@ -16,6 +16,7 @@ async fn copy(
 on_servers!(
     a_second_copy_writes_only_what_failed_or_changed,
     a_copy_whose_reply_is_lost_is_written_once,
+    a_chat_that_appears_during_a_first_copy_is_not_replaced,
 );
 
 async fn a_second_copy_writes_only_what_failed_or_changed(server: Server) {
@@ -31,11 +32,14 @@ async fn a_second_copy_writes_only_what_failed_or_changed(server: Server) {
     let (written, unchanged) = (Ok(Copied::Written), Ok(Copied::Unchanged));
     assert_eq!(copy(&source, &backup, Force::No).await, [written, written, Err(ErrorKind::Denied)]);
 
+    let is_read = |request: &Request| request.method == "GET" && request.path().ends_with(".zst");
+    assert!(!proxy.requests().iter().any(is_read), "an empty destination needs no reads");
+
     say(&source, "b", "m2").await;
     proxy.always(Action::Pass);
     proxy.take_requests();
     assert_eq!(copy(&source, &backup, Force::No).await, [unchanged, written, written]);
-    assert_eq!((proxy.count("GET"), proxy.count("PUT")), (3, 2));
+    assert_eq!((proxy.requests().into_iter().filter(is_read).count(), proxy.count("PUT")), (3, 2));
     for scope in ["A".into(), "b".into(), acme("c")] {
         assert_eq!(backup.export(&scope).await.unwrap(), source.export(&scope).await.unwrap());
     }
@@ -50,6 +54,23 @@ async fn a_copy_whose_reply_is_lost_is_written_once(server: Server) {
     proxy.next("PUT", 1, Action::DropReply);
     assert_eq!(copy(&source, &backup, Force::No).await, [Ok(Copied::Written)]);
     assert_eq!(direct(&bucket).history(&"a".into()).await.unwrap().len(), 1);
+}
+
+async fn a_chat_that_appears_during_a_first_copy_is_not_replaced(server: Server) {
+    let (_folder, source) = folder();
+    let bucket = server.bucket().await;
+    let (proxy, backup) = proxied(&bucket).await;
+    say(&source, "a", "ours").await;
+    let gate = Gate::new();
+    proxy.next("GET", 1, Action::HoldReply(gate.clone()));
+    let saving = async {
+        gate.reached().await;
+        say(&direct(&bucket), "a", "theirs").await;
+        gate.release();
+    };
+    let (copied, ()) = tokio::join!(copy(&source, &backup, Force::No), saving);
+    assert_eq!(copied, [Err(ErrorKind::Conflict)]);
+    assert_eq!(message_ids(&backup, "a").await, ["theirs"]);
 }
 
 #[tokio::test]

@@ -161,7 +161,7 @@ pub struct Show {
     #[arg(long, short = 'n', value_name = "N")]
     pub limit: Option<NonZeroUsize>,
     /// Only messages before this one
-    #[arg(long, value_name = "MESSAGE")]
+    #[arg(long, value_name = "MESSAGE", allow_hyphen_values = true)]
     pub before: Option<String>,
     /// Unfold tool calls and reasoning, and cut nothing short
     #[arg(long)]
@@ -226,7 +226,7 @@ pub struct Fork {
     /// The new chat's id
     pub new: String,
     /// The last message to keep
-    #[arg(long, value_name = "MESSAGE")]
+    #[arg(long, value_name = "MESSAGE", allow_hyphen_values = true)]
     pub at: Option<String>,
 }
 

@@ -42,9 +42,10 @@ impl Bulk {
                 bar.inc(1);
             }
             bar.set_length(bar.position());
-            bar.reset();
             bar.set_message(verb);
             bar.set_style(style("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left"));
+            bar.reset();
+            bar.force_draw();
         }
         let kinds = Vec::new();
         Ok(Self { bar, hints, failed: 0, kinds, store_failures_in_a_row: 0, stopped: None })

@@ -12,7 +12,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser, error::ErrorKind};
 
 use args::Cli;
 use failure::{Failure, Status};
@@ -32,7 +32,10 @@ fn usage(error: &clap::Error) -> Failure {
     // clap repeats a wrong argument as it is.
     let is_unsafe =
         |arg: std::ffi::OsString| arg.to_string_lossy().contains(render::text::is_unsafe);
-    if error.use_stderr() && std::env::args_os().any(is_unsafe) {
+    if error.kind() == ErrorKind::MissingSubcommand {
+        // clap itself gives the help only while none of the variables is set.
+        terminal::note(Cli::command().render_help().to_string().trim_end());
+    } else if error.use_stderr() && std::env::args_os().any(is_unsafe) {
         terminal::note(format!("{}", error.render()).trim_end());
     } else {
         let _nowhere_to_report = error.print();

@@ -7,7 +7,11 @@ use chatsnap::{Page, PageOptions, Snapshot, TranscriptStorage};
 use crate::{
     args::{Export, Format, Show, StoreArgs},
     failure::Result,
-    render::{conversation::Conversation, count, markdown, text::SafeJson},
+    render::{
+        conversation::Conversation,
+        count, markdown,
+        text::{SafeJson, shell_word},
+    },
     terminal,
 };
 
@@ -33,7 +37,9 @@ pub async fn show(store: &StoreArgs, args: Show) -> Result {
     view.out.flush()?;
 
     match (page.next_cursor, options.before) {
-        (Some(cursor), _) => terminal::note(format!("For earlier messages: --before {cursor:?}")),
+        (Some(cursor), _) => {
+            terminal::note(format!("For earlier messages: --before {}", shell_word(&cursor)))
+        }
         _ if !page.entries.is_empty() => {}
         (None, None) => terminal::note("The chat has no messages."),
         (None, Some(before)) => terminal::note(format!(

@@ -50,6 +50,14 @@ pub fn cut(text: &str, len: usize) -> String {
     }
 }
 
+/// `text` as one word of a command that may be pasted into a shell.
+pub fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.@".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", Line(text).to_string().replace('\'', r"'\''"))
+}
+
 fn escape(
     f: &mut Formatter<'_>,
     mut text: &str,
