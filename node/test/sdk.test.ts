@@ -60,7 +60,7 @@ describe("the Rust rules agree with the SDK's", () => {
   ) as fc.Arbitrary<TranscriptChange>;
   const json = (entries: Entries) => JSON.stringify({ entries, state: null });
 
-  it("on the changes between two lists", () => {
+  it("on the changes between two lists, wherever the SDK's survive a replay", () => {
     const messagesOf = (entries: Entries) => entries.map(({ message }) => message);
     const partial = (entries: Entries) => new Set(entries.flatMap((e) => (e.final ? [] : e.id)));
     const property = fc.property(pair, ([from, to]) => {
@@ -72,6 +72,12 @@ describe("the Rust rules agree with the SDK's", () => {
       // Ours also removes some ids that are not there yet, so that a replay keeps their order.
       const isNoOp = (c: TranscriptChange) => c.op === "remove" && !shadow.ids.includes(c.id);
       expect(ours.filter((change) => !isNoOp(change))).toEqual(theirs.changes);
+      if (ours.some(isNoOp)) {
+        const replayed = (changes: TranscriptChange[]) =>
+          reduceTranscriptChanges({ entries: [...from], state: null }, [...changes, ...changes]);
+        expect(replayed(theirs.changes).entries).not.toEqual(flagged);
+        expect(replayed(ours).entries).toEqual(flagged);
+      }
     });
     fc.assert(property, { seed: 1, numRuns: 3000 });
   });
