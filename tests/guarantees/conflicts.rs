@@ -95,6 +95,18 @@ async fn a_writer_that_has_shrunk_loses_an_undo_and_no_message() {
     assert_eq!(disk.stored().await, "u1 a1 u2");
 }
 
+#[tokio::test]
+async fn a_writer_that_has_shrunk_spares_anothers_edit_and_makes_its_own() {
+    let disk = Disk::with("u1 a1 u2").await;
+    let mut run = Run::open(&disk.storage).await;
+    run.writer.shrink();
+    Run::open(&disk.storage).await.save("u1 a1' u2").await;
+    for (mine, expected) in [("u1 a1 u2'", "u1 a1' u2'"), ("u1 a1 u2' a2", "u1 a1' u2' a2")] {
+        run.save(mine).await;
+        assert_eq!(disk.stored().await, expected);
+    }
+}
+
 async fn a_late_write_rolls_back_neither_messages_nor_cursors(server: Server) {
     let rig = Rig::with(server, "u1 a1").await;
     let mut previous = Run::open(&rig.storage).await;

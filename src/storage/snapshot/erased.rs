@@ -3,12 +3,10 @@
 //! The conflict rule alone would let it return through an edit of an old message, a partial answer
 //! that finishes, or a summary in the state.
 
-use std::{
-    collections::{HashMap, HashSet},
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::collections::{HashMap, HashSet};
 
-use crate::{Entry, Json, Snapshot, Transcript, transcript::Identity};
+use super::fingerprints::{Fingerprints, checksum, fingerprint, identity, state_checksum};
+use crate::{Entry, Snapshot, Transcript};
 
 #[derive(Default)]
 pub(super) struct Erased {
@@ -16,27 +14,6 @@ pub(super) struct Erased {
     deleted: Fingerprints,
     /// The base of a writer that has shrunk: it joins `deleted` if the chat turns out to be.
     remembered: Fingerprints,
-}
-
-/// Enough of a chat to know its content again, without holding any.
-#[derive(Default)]
-pub(super) struct Fingerprints {
-    /// A checksum of each message, by the hash of its identity.
-    entries: HashMap<u64, u32>,
-    state: Option<u32>,
-}
-
-impl Fingerprints {
-    /// Adds `chat`, less the entries that it opens with in common with `known`.
-    pub fn add_beyond(&mut self, known: &Snapshot, chat: &Snapshot) {
-        let shared = known.entries().iter().zip(chat.entries()).take_while(|(a, b)| a == b).count();
-        self.entries.extend(chat.entries()[shared..].iter().map(fingerprint));
-        self.state = chat.state().map(state_checksum).or(self.state);
-    }
-
-    pub fn memory_len(&self) -> usize {
-        size_of::<(u64, u32)>() * self.entries.capacity()
-    }
 }
 
 impl Erased {
@@ -103,6 +80,10 @@ impl Erased {
         self.remembered.add_beyond(&Snapshot::default(), base);
     }
 
+    pub fn remembered(&self) -> &Fingerprints {
+        &self.remembered
+    }
+
     pub fn remember_too(&mut self, more: Fingerprints) {
         self.remembered.entries.extend(more.entries);
         self.remembered.state = more.state.or(self.remembered.state);
@@ -126,22 +107,4 @@ impl Erased {
             chat.cursors.clone(),
         )
     }
-}
-
-fn fingerprint(entry: &Entry) -> (u64, u32) {
-    (identity(entry), checksum(entry))
-}
-
-fn identity(entry: &Entry) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    Identity::of(entry).hash(&mut hasher);
-    hasher.finish()
-}
-
-fn checksum(entry: &Entry) -> u32 {
-    crc32fast::hash(entry.message.as_str().as_bytes())
-}
-
-fn state_checksum(state: &Json) -> u32 {
-    crc32fast::hash(state.as_str().as_bytes())
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod erased;
+mod fingerprints;
 mod frame_cache;
 mod migrate;
 mod read;

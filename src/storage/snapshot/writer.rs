@@ -2,11 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{
-    erased::{Erased, Fingerprints},
-    frame_cache::FrameCache,
-    now_millis,
-};
+use super::{erased::Erased, fingerprints::Fingerprints, frame_cache::FrameCache, now_millis};
 use crate::{
     Cursors, Scope, Snapshot, Transcript,
     backend::{Object, Stamp},
@@ -95,8 +91,8 @@ impl Writer {
             + self.unconfirmed.iter().map(|sent| sent.added.memory_len()).sum::<usize>()
     }
 
-    /// Gives up nearly all the memory, at the cost of a lost handle, but still brings nothing back
-    /// if the chat is deleted.
+    /// Gives up nearly all the memory, at the cost of a GET and perhaps an undo. Unlike a new writer,
+    /// it still spares others' edits, and brings nothing back if the chat is deleted.
     pub fn shrink(&mut self) {
         let mut erased = std::mem::take(&mut self.erased);
         erased.remember(&self.base);
@@ -186,7 +182,7 @@ impl Writer {
 
     pub(super) fn prepare(&mut self, scope: &Scope, mine: &Snapshot, migrating: bool) -> Attempt {
         let mine = self.erased.withhold(&self.base, mine);
-        let merged = merge(&self.base, &mine, &self.stored.snapshot);
+        let merged = merge(&self.base_for(&mine), &mine, &self.stored.snapshot);
         let next_base = next_base(&self.base, &mine, &merged);
 
         self.attempts += 1;
@@ -205,6 +201,17 @@ impl Writer {
             ..Header::default()
         };
         Attempt { header, merged, next_base }
+    }
+
+    /// A writer that has shrunk has no base, so all that it holds would count as new, and its old
+    /// copy of a message would replace another writer's edit.
+    fn base_for(&self, mine: &Snapshot) -> Snapshot {
+        let remembered = self.erased.remembered();
+        if remembered.entries.is_empty() || !self.base.entries().is_empty() {
+            return self.base.clone();
+        }
+        let entries = remembered.outdated(mine, &self.stored.snapshot);
+        Snapshot::new(Transcript { entries, state: None }, self.base.cursors.clone())
     }
 
     pub(super) fn send(&mut self, attempt: &Attempt) {

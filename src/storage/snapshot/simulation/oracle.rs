@@ -73,6 +73,10 @@ impl Oracle {
                 continue;
             };
             ensure!(
+                new == old || agent.unsaved.contains(new) || agent.replayed == Some(new.id),
+                "{LOST}: {old:?} was replaced by {new:?}, which its writer had not changed"
+            );
+            ensure!(
                 new.is_final || !old.is_final || has_seen,
                 "{LOST}: the partial {new:?} replaced {old:?}"
             );
