@@ -27,6 +27,7 @@ on_servers!(
     erasure_takes_earlier_versions_but_not_those_of_a_longer_key,
     erasure_takes_earlier_versions_when_versioning_is_suspended,
     erasure_takes_the_versions_under_a_delete_marker,
+    erasure_goes_past_the_first_page_of_versions,
     an_erasure_that_could_not_finish_says_so_and_a_second_one_finishes_it,
     erasing_a_tenant_spares_other_tenants_and_foreign_objects,
     a_chat_saved_just_before_prune_writes_survives,
@@ -68,6 +69,16 @@ async fn erasure_takes_the_versions_under_a_delete_marker(server: Server) {
     let bucket = server.versioned_bucket().await;
     say(&direct(&bucket), "a", "m1").await;
     bucket.delete(KEY).await;
+    direct(&bucket).delete(&"a".into(), Force::No).await.unwrap();
+    assert_only_a_tombstone_is_left(&bucket).await;
+}
+
+async fn erasure_goes_past_the_first_page_of_versions(server: Server) {
+    let bucket = server.versioned_bucket().await;
+    for _ in 0..1001 {
+        bucket.put(KEY, r#"{"version":1,"messages":[]}"#).await;
+    }
+    assert_eq!(direct(&bucket).history(&"a".into()).await.unwrap().len(), 1001);
     direct(&bucket).delete(&"a".into(), Force::No).await.unwrap();
     assert_only_a_tombstone_is_left(&bucket).await;
 }
