@@ -1,0 +1,110 @@
+//! The Rust half of the benchmark, which `benches/run.sh` drives. It plays a workload file and
+//! prints the samples as JSON.
+
+mod sides;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod throughput;
+
+use std::{collections::BTreeMap, env, fs, time::Duration, time::Instant};
+
+use chatsnap::SnapshotStorage;
+use serde::Deserialize;
+use serde_json::Value;
+use sides::{Baseline, Floor, Ours, Place};
+use support::Server;
+
+/// One save. `benches/workloads.mjs` explains the fields.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Step {
+    fresh: bool,
+    reload: bool,
+    timed: bool,
+    append: Vec<Value>,
+    edit: Option<(usize, Value)>,
+    state: Vec<Value>,
+}
+
+#[derive(Default, serde::Serialize)]
+struct Samples(BTreeMap<&'static str, Vec<f64>>);
+
+impl Samples {
+    fn add(&mut self, name: &'static str, value: f64) {
+        self.0.entry(name).or_default().push(value);
+    }
+
+    /// What `work` returns is dropped after the clock has stopped.
+    async fn time<T>(&mut self, name: &'static str, work: impl Future<Output = T>) {
+        let started = Instant::now();
+        let _result = work.await;
+        self.add(name, started.elapsed().as_secs_f64() * 1000.0);
+    }
+}
+
+#[tokio::main]
+async fn main() {
+    let arguments: Vec<String> = env::args().skip(1).filter(|word| word != "--bench").collect();
+    let [mode, file, endpoint] = arguments.as_slice() else {
+        return eprintln!("This benchmark is part of benches/run.sh: run that.");
+    };
+    let steps: Vec<Step> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let bucket = Server::Minio.bucket().await;
+    let client = support::client(endpoint);
+    let storage =
+        SnapshotStorage::builder().url(bucket.url("")).client(client.clone()).build().unwrap();
+    let place = Place { client, bucket: bucket.name().to_owned() };
+    // On a worker thread, where an application's tasks run.
+    let samples = match mode.as_str() {
+        "throughput" => tokio::spawn(throughput::run(storage, place, steps)).await,
+        _ => tokio::spawn(play(storage, place, steps)).await,
+    };
+    println!("{}", serde_json::to_string(&samples.unwrap()).unwrap());
+}
+
+async fn play(storage: SnapshotStorage, place: Place, steps: Vec<Step>) -> Samples {
+    let mut samples = Samples::default();
+    // Opens the connections, and gets the check of conditional writes out of the way.
+    Ours::open(&storage, "warm-up").await.save(&steps[0]).await;
+    let mut taken = 0;
+    for (number, steps) in steps.chunk_by(|_, next| !next.fresh).enumerate() {
+        let id = format!("chat-{number}");
+        let mut ours = Ours::open(&storage, &id).await;
+        let mut baseline = Baseline::new(&place, &id);
+        let mut floor = Floor::new(&place, &id);
+        for step in steps {
+            baseline.apply(step);
+            if !step.timed {
+                ours.save(step).await;
+                continue;
+            }
+            if step.reload {
+                ours = Ours::open(&storage, &id).await;
+            }
+            samples.time("save", ours.save(step)).await;
+            // Repacking goes on after our save, and must not slow the other sides.
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            let blob = place.get(&format!("{id}.json.zst")).await;
+            samples.time("floorSave", floor.save(blob.clone())).await;
+            samples.time("otherSave", baseline.save()).await;
+
+            let document = zstd::decode_all(&blob[..]).unwrap();
+            let one_frame = zstd::bulk::compress(&document, 3).unwrap();
+            samples.add("size", blob.len() as f64 / one_frame.len() as f64);
+            samples.add("blobBytes", blob.len() as f64);
+            if taken % 4 == 0 {
+                samples.time("floorLoad", floor.load()).await;
+                samples.time("load", Ours::open(&storage, &id)).await;
+                samples.time("otherLoad", baseline.load()).await;
+            }
+            taken += 1;
+            // As for the other sides, the server has just served a request when our save starts.
+            floor.load().await;
+        }
+        assert!(
+            Ours::open(&storage, &id).await.equals(&baseline),
+            "the sides saved different chats"
+        );
+    }
+    samples
+}
