@@ -12,8 +12,7 @@ import { scenarios, workload } from "./workloads.mjs";
 
 const OUT = "target/bench";
 const SIZES = [30, 1024, 4096].map((kib) => kib << 10);
-const { CHATSNAP_BENCH_STORAGE, CHATSNAP_BENCH_SCALE, CHATSNAP_BENCH_CLI } =
-	process.env;
+const { CHATSNAP_BENCH_STORAGE, CHATSNAP_BENCH_SCALE, CHATSNAP_BENCH_CLI } = process.env;
 const minio = process.env.CHATSNAP_TEST_MINIO;
 const corpus = loadCorpus(process.env.CHATSNAP_CORPUS);
 const all = scenarios(corpus);
@@ -21,235 +20,170 @@ const kinds = all.slice(0, corpus.size);
 const quickly = (scenario) => ({ ...scenario, strides: true });
 
 const run = (program, ...args) =>
-	execFileSync(program, args, {
-		encoding: "utf8",
-		stdio: ["ignore", "pipe", "inherit"],
-	});
-const rust = (mode, file, endpoint = minio) =>
-	run(CHATSNAP_BENCH_STORAGE, mode, file, endpoint);
+  execFileSync(program, args, {
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+const rust = (mode, file, endpoint = minio) => run(CHATSNAP_BENCH_STORAGE, mode, file, endpoint);
 const node = (mode, file, endpoint = minio) =>
-	run(
-		process.execPath,
-		"--expose-gc",
-		"benches/node.mjs",
-		mode,
-		file,
-		endpoint,
-	);
+  run(process.execPath, "--expose-gc", "benches/node.mjs", mode, file, endpoint);
 
 /** For each scenario, the samples at each size. Null where no turn of it comes close to the size. */
 function measure(play, chosen, samples, sizes = SIZES) {
-	const cell = (scenario, size) => {
-		console.error(`  ${scenario.name}, ${label(size)}`);
-		const steps = workload(corpus, scenario, size, samples);
-		writeFileSync(`${OUT}/workload.json`, JSON.stringify(steps));
-		return steps.length > 0 ? JSON.parse(play(`${OUT}/workload.json`)) : null;
-	};
-	return chosen.map((scenario) => [
-		scenario.name,
-		sizes.map((size) => cell(scenario, size)),
-	]);
+  const cell = (scenario, size) => {
+    console.error(`  ${scenario.name}, ${label(size)}`);
+    const steps = workload(corpus, scenario, size, samples);
+    writeFileSync(`${OUT}/workload.json`, JSON.stringify(steps));
+    return steps.length > 0 ? JSON.parse(play(`${OUT}/workload.json`)) : null;
+  };
+  return chosen.map((scenario) => [scenario.name, sizes.map((size) => cell(scenario, size))]);
 }
 
 const RUST = {
-	"Save, times faster": ratio("otherSave", "save"),
-	"Save over floor": ratio("save", "floorSave"),
-	"Load, times faster": ratio("otherLoad", "load"),
+  "Save, times faster": ratio("otherSave", "save"),
+  "Save over floor": ratio("save", "floorSave"),
+  "Load, times faster": ratio("otherLoad", "load"),
 };
 const NODE = {
-	"Save, times faster": ratio("otherSave", "save"),
-	"Load, times faster": ratio("otherLoad", "load"),
+  "Save, times faster": ratio("otherSave", "save"),
+  "Load, times faster": ratio("otherLoad", "load"),
 };
 const ms = (name) => (samples) => median(samples[name]);
 
 const parts = {
-	rust() {
-		const results = measure((file) => rust("play", file), all, 200);
-		grid("Rust", results, RUST);
-		grid("Rust, continued", results, {
-			"Blob over one frame": ms("size"),
-			"99th percentile over baseline": (s) =>
-				quantile(s.save, 0.99) / median(s.otherSave),
-			"Floor, times faster": ratio("otherSave", "floorSave"),
-		});
-		grid("Rust, in milliseconds", results, {
-			Save: ms("save"),
-			Load: ms("load"),
-		});
-	},
+  rust() {
+    const results = measure((file) => rust("play", file), all, 200);
+    grid("Rust", results, RUST);
+    grid("Rust, continued", results, {
+      "Blob over one frame": ms("size"),
+      "99th percentile over baseline": (s) => quantile(s.save, 0.99) / median(s.otherSave),
+      "Floor, times faster": ratio("otherSave", "floorSave"),
+    });
+    grid("Rust, in milliseconds", results, {
+      Save: ms("save"),
+      Load: ms("load"),
+    });
+  },
 
-	node() {
-		const results = measure((file) => node("play", file), all, 100);
-		grid("Node", results, { ...NODE, "Save, ms": ms("save") });
-		const stalls = measure(
-			(file) => node("stall", file),
-			kinds.map(quickly),
-			100,
-		);
-		const longest = (name) => (samples) => quantile(samples[name], 1);
-		grid("Node, event-loop stall of a save in milliseconds", stalls, {
-			Median: ms("save"),
-			Longest: longest("save"),
-			"Peer's median": ms("otherSave"),
-		});
-	},
+  node() {
+    const results = measure((file) => node("play", file), all, 100);
+    grid("Node", results, { ...NODE, "Save, ms": ms("save") });
+    const stalls = measure((file) => node("stall", file), kinds.map(quickly), 100);
+    const longest = (name) => (samples) => quantile(samples[name], 1);
+    grid("Node, event-loop stall of a save in milliseconds", stalls, {
+      Median: ms("save"),
+      Longest: longest("save"),
+      "Peer's median": ms("otherSave"),
+    });
+  },
 
-	async simulated() {
-		const link = spawn(process.execPath, ["benches/link.mjs", minio], {
-			stdio: ["ignore", "pipe", "inherit"],
-		});
-		try {
-			const endpoint = `http://127.0.0.1:${Number(await once(link.stdout, "data"))}`;
-			const through = (side) =>
-				measure((file) => side("play", file, endpoint), all.map(quickly), 24);
-			grid("Rust, simulated S3", through(rust), RUST);
-			grid("Node, simulated S3", through(node), NODE);
-		} finally {
-			link.kill();
-		}
-	},
+  async simulated() {
+    const link = spawn(process.execPath, ["benches/link.mjs", minio], {
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    try {
+      const endpoint = `http://127.0.0.1:${Number(await once(link.stdout, "data"))}`;
+      const through = (side) =>
+        measure((file) => side("play", file, endpoint), all.map(quickly), 24);
+      grid("Rust, simulated S3", through(rust), RUST);
+      grid("Node, simulated S3", through(node), NODE);
+    } finally {
+      link.kill();
+    }
+  },
 
-	rows() {
-		if (!process.env.CHATSNAP_BENCH_POSTGRES)
-			return console.log("PostgreSQL is not installed.\n");
-		const results = measure(
-			(file) => node("rows", file),
-			kinds.map(quickly),
-			60,
-		);
-		grid("Node: PostgreSQL rows, times faster than chatsnap", results, {
-			Save: ratio("save", "rowSave"),
-			Load: ratio("load", "rowLoad"),
-			"Newest 50": ratio("page", "rowPage"),
-		});
-	},
+  rows() {
+    if (!process.env.CHATSNAP_BENCH_POSTGRES) return console.log("PostgreSQL is not installed.\n");
+    const results = measure((file) => node("rows", file), kinds.map(quickly), 60);
+    grid("Node: PostgreSQL rows, times faster than chatsnap", results, {
+      Save: ratio("save", "rowSave"),
+      Load: ratio("load", "rowLoad"),
+      "Newest 50": ratio("page", "rowPage"),
+    });
+  },
 
-	throughput() {
-		const results = measure(
-			(file) => rust("throughput", file),
-			kinds.map(quickly),
-			24,
-			[1 << 20],
-		);
-		// Totals, not medians: the repacking after a few of the saves has to count.
-		const total = (values) => values.reduce((sum, value) => sum + value);
-		grid("256 chats at once, 1 MiB each", results, {
-			"Saves a CPU second": (s) => (1000 * s.cpu.length) / total(s.cpu),
-			"Times the baseline's": (s) => total(s.otherCpu) / total(s.cpu),
-		});
-	},
+  throughput() {
+    const results = measure((file) => rust("throughput", file), kinds.map(quickly), 24, [1 << 20]);
+    // Totals, not medians: the repacking after a few of the saves has to count.
+    const total = (values) => values.reduce((sum, value) => sum + value);
+    grid("256 chats at once, 1 MiB each", results, {
+      "Saves a CPU second": (s) => (1000 * s.cpu.length) / total(s.cpu),
+      "Times the baseline's": (s) => total(s.otherCpu) / total(s.cpu),
+    });
+  },
 
-	memory() {
-		const chosen = all.slice(0, corpus.size + 1).map(quickly);
-		const held = measure(
-			(file) => run(CHATSNAP_BENCH_SCALE, file),
-			chosen,
-			1,
-			SIZES.slice(1),
-		);
-		grid("A Rust writer's memory over its chat's size, 1 MiB / 4 MiB", held, {
-			Held: ms("held"),
-		});
-		const inNode = measure((file) => node("memory", file), chosen, 1, [
-			1 << 20,
-		]);
-		grid("A Node writer's, 1 MiB", inNode, {
-			"JavaScript heap": ms("heap"),
-			Native: ms("native"),
-		});
-		console.log(`### Growth\n\n${run(CHATSNAP_BENCH_SCALE)}`);
-	},
+  memory() {
+    const chosen = all.slice(0, corpus.size + 1).map(quickly);
+    const held = measure((file) => run(CHATSNAP_BENCH_SCALE, file), chosen, 1, SIZES.slice(1));
+    grid("A Rust writer's memory over its chat's size, 1 MiB / 4 MiB", held, {
+      Held: ms("held"),
+    });
+    const inNode = measure((file) => node("memory", file), chosen, 1, [1 << 20]);
+    grid("A Node writer's, 1 MiB", inNode, {
+      "JavaScript heap": ms("heap"),
+      Native: ms("native"),
+    });
+    console.log(`### Growth\n\n${run(CHATSNAP_BENCH_SCALE)}`);
+  },
 
-	async startup() {
-		const bucket = await createBucket(minio);
-		const messages = workload(corpus, kinds[0], SIZES[0], 1).flatMap(
-			(step) => step.append,
-		);
-		const entries = messages.map((message) => ({
-			id: message.id,
-			final: true,
-			message,
-		}));
-		const changeset = {
-			reason: "turn-complete",
-			changes: [],
-			transcript: { entries, state: null },
-		};
-		await chatsnap(bucket, minio).save({ id: "chat", run: "run" }, changeset);
-		const load = `require("chatsnap").snapshotStorage({ url: "s3://${bucket}" }).load({ chatId: "chat" })`;
-		const commands = {
-			"`chatsnap export`": [
-				CHATSNAP_BENCH_CLI,
-				"--url",
-				`s3://${bucket}`,
-				"export",
-				"chat",
-			],
-			"Node, one `load`": [process.execPath, "-e", load],
-			"Node, doing nothing": [process.execPath, "-e", "0"],
-		};
-		const times = Object.keys(commands).map(() => []);
-		for (let round = 0; round < 25; round++) {
-			Object.values(commands).forEach((command, at) => {
-				const started = performance.now();
-				run(...command);
-				times[at].push(performance.now() - started);
-			});
-		}
-		const rows = Object.keys(commands).map((name, at) => [
-			name,
-			median(times[at]).toFixed(0),
-		]);
-		table(
-			"From process start to exit, with one 30 KiB chat loaded",
-			["Process", "ms"],
-			rows,
-		);
-	},
+  async startup() {
+    const bucket = await createBucket(minio);
+    const messages = workload(corpus, kinds[0], SIZES[0], 1).flatMap((step) => step.append);
+    const entries = messages.map((message) => ({
+      id: message.id,
+      final: true,
+      message,
+    }));
+    const changeset = {
+      reason: "turn-complete",
+      changes: [],
+      transcript: { entries, state: null },
+    };
+    await chatsnap(bucket, minio).save({ id: "chat", run: "run" }, changeset);
+    const load = `require("chatsnap").snapshotStorage({ url: "s3://${bucket}" }).load({ chatId: "chat" })`;
+    const commands = {
+      "`chatsnap export`": [CHATSNAP_BENCH_CLI, "--url", `s3://${bucket}`, "export", "chat"],
+      "Node, one `load`": [process.execPath, "-e", load],
+      "Node, doing nothing": [process.execPath, "-e", "0"],
+    };
+    const times = Object.keys(commands).map(() => []);
+    for (let round = 0; round < 25; round++) {
+      Object.values(commands).forEach((command, at) => {
+        const started = performance.now();
+        run(...command);
+        times[at].push(performance.now() - started);
+      });
+    }
+    const rows = Object.keys(commands).map((name, at) => [name, median(times[at]).toFixed(0)]);
+    table("From process start to exit, with one 30 KiB chat loaded", ["Process", "ms"], rows);
+  },
 
-	chart() {
-		const sizes = [30, 512, 1024, 2048, 3072, 4096].map((kib) => kib << 10);
-		const [inRust, inNode] = [rust, node].map(
-			(side) =>
-				measure(
-					(file) => side("play", file),
-					[quickly(kinds[0])],
-					60,
-					sizes,
-				)[0][1],
-		);
-		const series = {
-			"Node, SDK serialiser": inNode.map(ms("otherSave")),
-			"Rust, baseline": inRust.map(ms("otherSave")),
-			"Node, chatsnap": inNode.map(ms("save")),
-			"Rust, chatsnap": inRust.map(ms("save")),
-			"Bare PUT": inRust.map(ms("floorSave")),
-		};
-		writeFileSync(`${OUT}/save-time.svg`, chart(sizes, series));
-		const blobs = inRust.map((samples, at) => [
-			label(sizes[at]),
-			median(samples.blobBytes),
-		]);
-		table(
-			`The chart is in ${OUT}/save-time.svg`,
-			["Chat", "Blob, bytes"],
-			blobs,
-		);
-	},
+  chart() {
+    const sizes = [30, 512, 1024, 2048, 3072, 4096].map((kib) => kib << 10);
+    const [inRust, inNode] = [rust, node].map(
+      (side) => measure((file) => side("play", file), [quickly(kinds[0])], 60, sizes)[0][1],
+    );
+    const series = {
+      "Node, SDK serialiser": inNode.map(ms("otherSave")),
+      "Rust, baseline": inRust.map(ms("otherSave")),
+      "Node, chatsnap": inNode.map(ms("save")),
+      "Rust, chatsnap": inRust.map(ms("save")),
+      "Bare PUT": inRust.map(ms("floorSave")),
+    };
+    writeFileSync(`${OUT}/save-time.svg`, chart(sizes, series));
+    const blobs = inRust.map((samples, at) => [label(sizes[at]), median(samples.blobBytes)]);
+    table(`The chart is in ${OUT}/save-time.svg`, ["Chat", "Blob, bytes"], blobs);
+  },
 };
 
-const wanted =
-	process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 const unknown = wanted.find((name) => !Object.hasOwn(parts, name));
-if (unknown)
-	throw new Error(
-		`no part ${unknown}; there are: ${Object.keys(parts).join(", ")}`,
-	);
+if (unknown) throw new Error(`no part ${unknown}; there are: ${Object.keys(parts).join(", ")}`);
 mkdirSync(OUT, { recursive: true });
 console.log(
-	`Corpus: ${[...corpus.keys()].join(", ")}. Cells are ${SIZES.map(label).join(" / ")}.\n`,
+  `Corpus: ${[...corpus.keys()].join(", ")}. Cells are ${SIZES.map(label).join(" / ")}.\n`,
 );
 for (const name of wanted) {
-	console.error(name);
-	await parts[name]();
+  console.error(name);
+  await parts[name]();
 }
