@@ -4,11 +4,12 @@
 
 import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev/sdk/ai";
 import { idOf } from "./mirror.js";
+import { originOf } from "./origin.js";
 
 /** What a load returned, as far as it can tell runs apart. */
 export type Load = {
-  /** The very objects and their ids, or none once the load is evicted and can remove nothing. */
-  objects: readonly unknown[];
+  readonly origin: symbol;
+  /** The ids that it can remove: none once it is evicted. */
   ids: readonly unknown[];
   readonly isEmpty: boolean;
   readonly firstId: unknown;
@@ -31,8 +32,8 @@ export function continuedLoad<T extends Load>(
   loads: readonly T[],
   { transcript }: TranscriptChangeset,
 ): T | undefined {
-  const first: unknown = transcript.entries[0]?.message;
-  return isObject(first) ? loads.find((load) => load.objects[0] === first) : undefined;
+  const first = transcript.entries[0]?.message;
+  return loads.find((load) => load.origin === originOf(first) && load.firstId === idOf(first));
 }
 
 /** The load that a run booted from, and those that it could not be told from. Oldest load first. */
@@ -43,9 +44,9 @@ export function bootLoad<T extends Load>(
   const messages: unknown[] = save.changeset.transcript.entries.map((entry) => entry.message);
   const plausible = loads.filter((load) => isPlausible(load, save));
 
-  const objects = new Set<unknown>(messages.filter(isObject));
-  const held = plausible.find((load) => load.objects.some((object) => objects.has(object)));
-  if (held) return { load: held, rivals: [] };
+  // A run that holds objects of a load that is not on offer did not boot from any that is.
+  const origin = messages.map(originOf).find((origin) => origin !== undefined);
+  if (origin) return { load: plausible.find((load) => load.origin === origin), rivals: [] };
 
   const alike = plausible.filter((load) => resembles(load, messages, save));
   const load = leastRemoving(alike, messages);
@@ -89,10 +90,6 @@ function leastRemoving<T extends Load>(loads: T[], messages: unknown[]): T | und
   const isLeast = (ids: unknown[]) =>
     ids.length === fewest && sets.every((set) => ids.every((id) => set.has(id)));
   return loads[removals.findIndex(isLeast)];
-}
-
-function isObject(value: unknown): boolean {
-  return typeof value === "object" && value !== null;
 }
 
 function isId(id: unknown): id is string {

@@ -34,7 +34,8 @@ export function record(root: unknown): Tape {
       tape.push(END);
     }
   }
-  return tape;
+  // A copy has none of the spare room that growing left.
+  return tape.slice();
 }
 
 /** True only if `root` has the same JSON now as the recorded value had then. */

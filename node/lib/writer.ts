@@ -2,8 +2,8 @@ import type { TranscriptState } from "@trigger.dev/sdk/ai";
 import { capture, EMPTY_MIRROR, type Mirror } from "./mirror.js";
 import { binary, type Handle, type TranscriptPatch } from "./native.js";
 
-/** A slot of a tape, with its share of the arrays' headers and of their spare room. */
-const SLOT_BYTES = 24;
+/** A slot of a tape, with its share of the objects around it. */
+const SLOT_BYTES = 16;
 /** The records that keep track of a writer, however little it holds. */
 const FIXED_BYTES = 1024;
 

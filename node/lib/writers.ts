@@ -5,12 +5,11 @@ import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev
 import { bootLoad, continuedLoad, type Load } from "./adoption.js";
 import { idOf } from "./mirror.js";
 import type { Chat } from "./native.js";
+import { markOrigin } from "./origin.js";
 import { Writer } from "./writer.js";
 
 /** Bounds the search at each save when a server loads one chat over and over. */
 const MAX_UNCLAIMED = 16;
-/** A loaded message's objects, which are kept until a run claims them, per slot of its tape. */
-const OBJECT_BYTES = 24;
 /** The part of the budget that evicted writers may take, to keep deleted chats from returning. */
 const SHRUNK_SHARE = 1 / 4;
 
@@ -30,8 +29,7 @@ class Tier extends Map<Kept, number> {
   bytes = 0;
 
   add(kept: Kept): void {
-    const objects = kept.objects.length > 0 ? kept.writer.mirror.slots * OBJECT_BYTES : 0;
-    const bytes = kept.writer.measure() + objects;
+    const bytes = kept.writer.measure();
     this.set(kept, bytes);
     this.bytes += bytes;
   }
@@ -85,7 +83,7 @@ export class Writers {
     this.#takeOut(kept);
     if (kept !== current) {
       record.unclaimed = record.unclaimed.filter((other) => other !== kept);
-      record.runs.set(run, Object.assign(kept, { run, objects: [], ids: [] }));
+      record.runs.set(run, Object.assign(kept, { run, ids: [] }));
       if (current) {
         kept.writer.follow(current.writer);
         this.release(current);
@@ -128,7 +126,7 @@ export class Writers {
       if (kept === newest || this.#whole.bytes + reserved <= this.#budget) break;
       this.#whole.remove(kept);
       kept.writer.shrink();
-      this.#shrunk.add(Object.assign(kept, { objects: [], ids: [] }));
+      this.#shrunk.add(Object.assign(kept, { ids: [] }));
     }
     for (const kept of this.#shrunk.keys()) {
       if (kept === newest || this.#shrunk.bytes <= this.#budget * SHRUNK_SHARE) break;
@@ -173,6 +171,6 @@ function keep(
   lastOutEventId?: string,
 ): Kept {
   const ids = messages.map(idOf);
-  const load = { objects: [...messages], ids, isEmpty: ids.length === 0, firstId: ids[0] };
+  const load = { origin: markOrigin(messages), ids, isEmpty: ids.length === 0, firstId: ids[0] };
   return { ...load, lastOutEventId, doubted: false, chat, writer };
 }

@@ -135,6 +135,16 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
     expect(await ids()).toBe(`${ALL} unseen`);
   });
 
+  it("spares what a later load has seen when another run has taken the run's own", async () => {
+    const { storage, scope, load, addElsewhere, save, ids } = await setUp();
+    const shared = await load();
+    await runOf(storage, scope)(shared);
+    await addElsewhere("unseen");
+    await load();
+    await save(shared, { cursors });
+    expect(await ids()).toBe(`${ALL} unseen`);
+  });
+
   it("keeps two runs' turns, and two attempts'", async () => {
     const { storage, scope, load, ids } = await setUp();
     const [first, second] = [await load(), await load()];
@@ -202,7 +212,7 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
       await storage.load(newScope());
       await addElsewhere("unseen");
       await load();
-      await save([...loaded, message("u3")], { cursors, turn: 1 });
+      await save([...structuredClone(loaded), message("u3")], { cursors, turn: 1 });
       expect(await ids()).toBe(`${ALL} unseen u3`);
     });
 
