@@ -21,10 +21,17 @@ class Marked extends Existing {
   }
 }
 
-/** Marks newly parsed messages, and returns their mark. */
+/** Marking every message of a long chat would take nearly as long as parsing them. */
+const MOST_MARKED = 256;
+
+/** Marks newly parsed messages, in a long chat only some spread from end to end. Returns the mark. */
 export function markOrigin(messages: readonly unknown[]): symbol {
   const origin = Symbol("load");
-  for (const message of messages) if (isObject(message)) new Marked(message, origin);
+  const stride = Math.ceil(messages.length / MOST_MARKED);
+  messages.forEach((message, at) => {
+    const isChosen = at % stride === 0 || at === messages.length - 1;
+    if (isChosen && isObject(message)) new Marked(message, origin);
+  });
   return origin;
 }
 

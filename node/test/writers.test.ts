@@ -37,6 +37,13 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
     expect(await ids()).toBe("a1 u2");
   });
 
+  it("removes all but the newest few of a long chat", async () => {
+    const { load, addElsewhere, save, ids } = await setUp();
+    await addElsewhere(Array.from({ length: 2000 }, (_, n) => `m${n}`).join(" "));
+    await save((await load()).slice(-2));
+    expect(await ids()).toBe("m1998 m1999");
+  });
+
   it("removes loaded messages although the rest were cloned", async () => {
     const { load, save, ids } = await setUp();
     await save(structuredClone(await load()).slice(0, 2), { cursors });
