@@ -61,11 +61,26 @@ function resumes(load: Load, { cursors }: TranscriptChangeset): boolean {
 }
 
 function isPlausible(load: Load, { changeset, lostLoad }: FirstSave): boolean {
-  const startsAfresh =
-    load.lastOutEventId !== undefined &&
-    changeset.cursors !== undefined &&
-    changeset.cursors.lastOutEventId === undefined;
-  return resumes(load, changeset) || !(lostLoad || startsAfresh);
+  return resumes(load, changeset) || !(lostLoad || startsAfresh(load, changeset));
+}
+
+function startsAfresh(load: Load, changeset: TranscriptChangeset): boolean {
+  const { cursors, transcript } = changeset;
+  if (cursors === undefined || cursors.lastOutEventId !== undefined) return false;
+  if (load.lastOutEventId !== undefined) return true;
+  const kept = new Set(transcript.entries.map((entry) => idOf(entry.message)));
+  return load.ids.some((id) => !kept.has(id)) && !cuts(load, changeset);
+}
+
+/**
+ * Whether the run says that it took out loaded messages, which a run that began empty cannot. On a
+ * chat with no cursor, nothing else tells a clear from an undo of an empty history. The changes are
+ * only evidence: what is written is still the transcript.
+ */
+function cuts({ ids }: Load, { changes }: TranscriptChangeset): boolean {
+  const cut = changes?.find(({ op }) => op === "remove" || op === "truncateAfter");
+  if (cut?.op === "remove") return ids.includes(cut.id);
+  return cut?.op === "truncateAfter" && ids.includes(cut.afterId);
 }
 
 /** For a save that holds none of the loaded objects: a clear, an edit of the first, or clones. */
@@ -77,7 +92,7 @@ function resembles(load: Load, messages: unknown[], save: FirstSave): boolean {
     return sameCursor || changeset.cursors === undefined;
   }
   const isAction = changeset.reason === "action" || context.trigger?.startsWith("action");
-  return isAction && (resumes(load, changeset) || (sameCursor && messages.length === 0));
+  return isAction && (resumes(load, changeset) || (sameCursor && cuts(load, changeset)));
 }
 
 /** The load that removes only what each of the others would remove too, if there is one. */

@@ -41,6 +41,25 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
     if (action.endsWith("first")) expect(stored.messages[0]).toEqual(message("u1", "edited"));
   });
 
+  /** A chat with no cursors, and a storage that has not read it. */
+  async function forkedChat() {
+    const scope = newScope();
+    await bucket.storage().fork(await existingChat(), scope);
+    return { scope, storage: bucket.storage() };
+  }
+
+  it.each([
+    ["undo", "u1 a1"],
+    ["clear", ""],
+    ["restart-from-first", "u1"],
+    ["summarize", "summary"],
+  ])("keeps %s as a continuation's first act on a fork", async (action, expected) => {
+    const { scope, storage } = await forkedChat();
+    const onBoot = async () => void (await storage.load(scope));
+    await inRun(storage, scope.chatId, { continuation, onBoot }, (run) => run.act(action));
+    expect(await bucket.ids(scope.chatId)).toBe(expected);
+  });
+
   it("keeps a regenerate as a continuation's first act", async () => {
     const { chatId } = await existingChat();
     await inRun(bucket.storage(), chatId, { continuation }, (run) => run.regenerate("a2b"));
@@ -170,6 +189,23 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
       await inRun(storage, scope.chatId, { onBoot }, (run) => run.ask("u3 u4"));
       await inRun(storage, scope.chatId, { onBoot }, (run) => run.act("clear"));
       expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2 u3 a3 u4 a4");
+    });
+
+    it.each(["undo", "clear", "restart-from-first"])(
+      "when a fresh run's hook loads a fork, and its first act is %s",
+      async (action) => {
+        const { scope, storage } = await forkedChat();
+        const onBoot = async () => void (await storage.load(scope));
+        await inRun(storage, scope.chatId, { onBoot }, (run) => run.act(action));
+        expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2");
+      },
+    );
+
+    it("when a fresh run's hook loads a fork, and its first message is sent again", async () => {
+      const { scope, storage } = await forkedChat();
+      const onBoot = async () => void (await storage.load(scope));
+      await inRun(storage, scope.chatId, { onBoot }, (run) => run.ask("u1"));
+      expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2");
     });
 
     it("when another run of the chat saves in the same process", async () => {

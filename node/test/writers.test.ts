@@ -53,8 +53,17 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
   it("clears a chat that has no cursors", async () => {
     const { load, save, ids } = await setUp({}, { cursors: {} as never });
     await load();
-    await save([], { reason: "action", cursors: {} });
+    const changes = ALL.split(" ").map((id) => ({ op: "remove", id }) as const);
+    await save([], { reason: "action", cursors: {}, changes });
     expect(await ids()).toBe("");
+  });
+
+  it("keeps a chat with no cursors when a fresh run's hook hands it the last message", async () => {
+    const { load, save, ids } = await setUp({}, { cursors: {} as never });
+    const list = [...(await load()).slice(-1), message("u3")];
+    const changes = list.map((message) => ({ op: "put", message }) as const);
+    await save(list, { reason: "turn-start", cursors: {}, changes });
+    expect(await ids()).toBe(`${ALL} u3`);
   });
 
   it("removes nothing after a page was read", async () => {

@@ -79,13 +79,14 @@ function startRun(storage: TranscriptStorage, chatId: string, options: RunOption
         if (changeset.reason !== "turn-start") settled++;
       },
     },
-    actionSchema: z.enum(["undo", "clear", "edit-first", "restart-from-first"]),
+    actionSchema: z.enum(["undo", "clear", "edit-first", "restart-from-first", "summarize"]),
     onAction({ action }) {
       const edited = message("u1", "edited");
       if (action === "undo") chat.history.slice(0, -2);
       if (action === "clear") chat.history.set([]);
       if (action === "edit-first") chat.history.replace("u1", edited);
       if (action === "restart-from-first") chat.history.set([edited]);
+      if (action === "summarize") chat.history.set([message("summary")]);
     },
     uiMessageStreamOptions: { generateMessageId: () => answerId },
     run: async ({ messages, signal, streamText }) =>

@@ -24,13 +24,13 @@ export function newScope(): { chatId: string; clientData: unknown } {
   return { chatId: randomUUID(), clientData: undefined };
 }
 
-type Details = Partial<Pick<TranscriptChangeset, "reason" | "cursors">> & {
+type Details = Partial<Pick<TranscriptChangeset, "reason" | "cursors" | "changes">> & {
   state?: unknown;
   partial?: unknown[];
   turn?: number;
 };
 
-/** The `save` of one run, called by hand. Its `changes` throw if they are read. */
+/** The `save` of one run, called by hand. Unless given, its `changes` throw if they are read. */
 export function runOf<T>(
   storage: Pick<TranscriptStorage<T>, "save">,
   scope: { chatId: string; clientData: T },
@@ -47,7 +47,8 @@ export function runOf<T>(
       { ...scope, turn, trigger, runId, ctx },
       {
         reason,
-        get changes(): never {
+        get changes() {
+          if (details.changes) return details.changes;
           throw new Error("the storage read `changes`");
         },
         transcript: { entries, state },
