@@ -114,7 +114,8 @@ async function play() {
 
 /** What the storage holds for each writer, over the chat's own size. The chats themselves are not counted. */
 async function memory() {
-  const changesets = Array.from({ length: 100 }, () => {
+  // Few enough that none is evicted.
+  const changesets = Array.from({ length: 64 }, () => {
     const chat = newChat();
     const append = structuredClone(steps.flatMap((step) => step.append));
     return [chat, apply(chat, { append })];
@@ -127,9 +128,9 @@ async function memory() {
     return { heap: heapUsed, native: rss - heapTotal };
   };
   // The first saves also pay for the client and the allocator's own growth.
-  for (const save of changesets.slice(0, 60)) await ours.save(...save);
+  for (const save of changesets.slice(0, 24)) await ours.save(...save);
   const before = used();
-  for (const save of changesets.slice(60)) await ours.save(...save);
+  for (const save of changesets.slice(24)) await ours.save(...save);
   const after = used();
   for (const name of ["heap", "native"]) add(name, (after[name] - before[name]) / 40 / size);
   await ours.load(changesets[0][0]);

@@ -8,7 +8,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-npm ci >&2
+[ -d node_modules ] || npm ci >&2
 npm run build >&2
 # Builds one program and prints its path.
 built() {

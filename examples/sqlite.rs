@@ -86,6 +86,7 @@ impl TranscriptStorage for SqliteStorage {
         changeset: &Changeset,
         _: &mut Writer,
     ) -> Result<()> {
+        changeset.transcript.check_distinct_ids()?;
         let (scope, Changeset { changes, cursors, .. }) =
             (context.scope.clone(), changeset.clone());
         self.transact(move |db| {

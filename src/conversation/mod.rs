@@ -3,14 +3,14 @@
 mod state;
 mod working;
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashSet, fmt, sync::Arc};
 
 use self::working::Working;
 use crate::{
     Change, Changeset, ContextEvent, Cursors, Entry, Error, ErrorKind, Json, Message, Reason,
     Result, Role, SaveContext, Scope, Shadow, SnapshotStorage, Transcript, TranscriptStorage,
     Trigger, Writer,
-    transcript::{is_blank_answer, settle_partial},
+    transcript::{continues, is_blank_answer, settle_partial},
 };
 
 /// One chat, as an agent holds it. Edits happen in memory; [`save`](Self::save) makes them durable.
@@ -35,6 +35,8 @@ pub struct Conversation {
     context: SaveContext,
     continuation: bool,
     transcript: Working,
+    /// The ids that a partial may have, which spares an append from searching the chat.
+    partial_ids: HashSet<String>,
     cursors: Cursors,
     shadow: Shadow,
     writer: Writer,
@@ -63,6 +65,12 @@ impl Conversation {
             storage: Arc::new(storage),
             context,
             continuation: !loaded.is_empty(),
+            partial_ids: loaded
+                .non_final_ids()
+                .into_iter()
+                .filter(|id| !id.is_empty())
+                .map(Into::into)
+                .collect(),
             shadow: Shadow::new(Arc::clone(&loaded.transcript)),
             transcript: Working::new(loaded.transcript),
             cursors: loaded.cursors,
@@ -70,7 +78,7 @@ impl Conversation {
             unsaved: false,
         };
         // A merge can keep a state and remove the messages that it covers.
-        chat.discard_outrun_state();
+        chat.discard_state_beyond(chat.entries().len());
         Ok(chat)
     }
 
@@ -99,6 +107,7 @@ impl Conversation {
 
     /// Adds or updates an answer that was cut short, less its tool calls that have no result. If
     /// that leaves nothing, it is not kept. It stays partial until it is appended or edited.
+    /// It replaces a finished answer only if it goes on from it.
     pub fn append_partial(&mut self, answer: Message) {
         if let Some(answer) = settle_partial(answer) {
             self.put(Entry::partial(answer));
@@ -143,6 +152,7 @@ impl Conversation {
     pub fn clear(&mut self) {
         self.clear_state();
         self.roll_back(0, Trigger::Action);
+        self.writer.start_over();
     }
 
     /// The model's private context, as it was set.
@@ -238,14 +248,22 @@ impl Conversation {
     }
 
     fn put(&mut self, entry: Entry) {
-        // An answer can be cut short while it continues, as it does after a tool's approval.
-        let newest = self.entries().len().saturating_sub(1);
-        let replaces = |(at, old): (usize, &Entry)| {
-            (!old.is_final || (!entry.is_final && at == newest))
-                && old.id() == entry.id()
-                && !entry.id().is_empty()
-        };
-        match self.entries().iter().enumerate().rposition(replaces) {
+        let partial = self.partial_ids.contains(entry.id()).then(|| {
+            self.entries().iter().rposition(|old| !old.is_final && old.id() == entry.id())
+        });
+        let mut replaced = partial.flatten();
+        if !entry.is_final && !entry.id().is_empty() {
+            if let Some(newest) =
+                self.entries().last().filter(|old| old.is_final && old.id() == entry.id())
+            {
+                if !continues(&newest.message, &entry.message) {
+                    return;
+                }
+                replaced = Some(self.entries().len() - 1);
+            }
+            self.partial_ids.insert(entry.id().to_owned());
+        }
+        match replaced {
             Some(at) => self.transcript_mut().entries[at] = entry,
             None => self.transcript_mut().entries.push(entry),
         }
@@ -255,13 +273,14 @@ impl Conversation {
     }
 
     fn roll_back(&mut self, len: usize, trigger: Trigger) {
+        self.discard_state_beyond(len);
         self.transcript_mut().entries.truncate(len);
         self.context.trigger = trigger;
-        self.discard_outrun_state();
     }
 
-    fn discard_outrun_state(&mut self) {
-        if self.state_through().is_some_and(|id| self.position(&id).is_err()) {
+    /// Discards a state that covers more than the first `len` entries.
+    fn discard_state_beyond(&mut self, len: usize) {
+        if self.state_through().is_some_and(|id| !self.position(&id).is_ok_and(|at| at < len)) {
             self.clear_state();
         }
     }

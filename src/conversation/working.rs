@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use crate::{Entry, Transcript};
+use crate::{Transcript, transcript::common_len};
 
 /// Copy on write, with two copies that take turns. A plain `Arc::make_mut` would touch the count of
 /// every message twice a turn; bringing the earlier copy up to date touches only the new ones.
@@ -20,7 +20,7 @@ impl Working {
         if Arc::get_mut(&mut self.current).is_none() {
             let mut copy = Arc::into_inner(std::mem::take(&mut self.earlier)).unwrap_or_default();
             let Transcript { entries, state } = &*self.current;
-            let shared = shared_len(&copy.entries, entries);
+            let shared = common_len(&copy.entries, entries);
             copy.entries.truncate(shared);
             // Room for some turns: left to itself, the list would double.
             if copy.entries.capacity() < entries.len() + 4 {
@@ -37,15 +37,11 @@ impl Working {
     pub fn release(&mut self) {
         if let Some(earlier) = Arc::get_mut(&mut self.earlier) {
             earlier.state = None;
-            let shared = shared_len(&earlier.entries, &self.current.entries);
+            let shared = common_len(&earlier.entries, &self.current.entries);
             earlier.entries.truncate(shared);
             earlier.entries.shrink_to(self.current.entries.len() * 17 / 16 + 8);
         }
     }
-}
-
-fn shared_len(a: &[Entry], b: &[Entry]) -> usize {
-    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 impl Deref for Working {

@@ -35,6 +35,9 @@ pub(crate) struct Lineage {
 }
 
 impl Lineage {
+    /// The epoch of a plain format, and of a chat written over a damaged one: neither is a deletion.
+    pub const UNKNOWN_EPOCH: [u8; 8] = [0; 8];
+
     pub fn then(&self, write: WriteId) -> Self {
         let others = self.writes.iter().filter(|earlier| earlier.writer != write.writer);
         let writes = std::iter::once(write).chain(others.copied()).take(WRITERS_KEPT).collect();

@@ -83,7 +83,8 @@ impl Current {
     pub fn successor(&self, scope: Option<&Scope>) -> Header {
         let earlier = match self {
             Self::Readable(header, _) => &header.lineage,
-            Self::Missing | Self::Unreadable => &Lineage { epoch: random_id(), writes: Vec::new() },
+            Self::Missing => &Lineage { epoch: random_id(), writes: Vec::new() },
+            Self::Unreadable => &Lineage { epoch: Lineage::UNKNOWN_EPOCH, writes: Vec::new() },
         };
         let mut lineage = earlier.then(WriteId { writer: random_id(), attempt: 1 });
         if scope.is_none() {

@@ -60,6 +60,7 @@ impl TranscriptStorage for MemoryStorage {
         changeset: &Changeset,
         _: &mut Writer,
     ) -> Result<()> {
+        changeset.transcript.check_distinct_ids()?;
         let mut contents = self.contents();
         let chat = contents.chats.entry(key(&context.scope)).or_default();
         let transcript = reduce(Transcript::clone(&chat.transcript), &changeset.changes);

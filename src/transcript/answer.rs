@@ -29,6 +29,12 @@ pub(crate) fn is_blank_answer(message: &Message) -> bool {
         && message.parts().is_some_and(|parts| parts.into_iter().all(is_blank))
 }
 
+/// Whether `later` goes on from `earlier`, as an answer does after a tool's approval.
+pub(crate) fn continues(earlier: &Message, later: &Message) -> bool {
+    let parts = |message: &Message| message.parts().map(|parts| parts.len());
+    earlier != later && parts(later) >= parts(earlier) && later.text().starts_with(&earlier.text())
+}
+
 fn is_open_tool_call(part: &str) -> bool {
     let Some(part) = Fields::of(part) else { return false };
     let kind = part.string("type").unwrap_or_default();

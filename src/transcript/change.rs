@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{collections::HashMap, mem::discriminant, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,16 @@ pub enum Change {
         /// `None` clears it.
         value: Option<Json>,
     },
+}
+
+impl Change {
+    fn id(&self) -> Option<&str> {
+        match self {
+            Self::Put { message, .. } => Some(message.id()),
+            Self::Remove { id } | Self::TruncateAfter { after_id: id } => Some(id),
+            Self::State { .. } => None,
+        }
+    }
 }
 
 impl From<Entry> for Change {
@@ -103,23 +113,35 @@ pub struct Changeset {
 /// Applies `changes` to a transcript, in order.
 pub fn reduce(mut transcript: Transcript, changes: &[Change]) -> Transcript {
     let Transcript { entries, state } = &mut transcript;
-    let find = |entries: &[Entry], id: &str| entries.iter().position(|entry| entry.id() == id);
-    for change in changes {
-        match change {
-            Change::Put { message, is_final } => {
-                let entry = Entry { is_final: *is_final, message: message.clone() };
-                match find(entries, message.id()) {
-                    Some(at) => entries[at] = entry,
-                    None => entries.push(entry),
-                }
+    // A run of puts or of removes takes one pass over the entries.
+    for run in changes.chunk_by(|a, b| discriminant(a) == discriminant(b)) {
+        let mut positions: HashMap<&str, Option<usize>> =
+            run.iter().filter_map(Change::id).map(|id| (id, None)).collect();
+        for (at, entry) in entries.iter().enumerate() {
+            if let Some(position) = positions.get_mut(entry.id()) {
+                position.get_or_insert(at);
             }
-            Change::Remove { id } => entries.retain(|entry| entry.id() != id),
-            Change::TruncateAfter { after_id } => {
-                if let Some(at) = find(entries, after_id) {
-                    entries.truncate(at + 1);
+        }
+        if matches!(run[0], Change::Remove { .. }) {
+            entries.retain(|entry| !positions.contains_key(entry.id()));
+        }
+        for change in run {
+            match change {
+                Change::Put { message, is_final } => {
+                    let entry = Entry { is_final: *is_final, message: message.clone() };
+                    let at =
+                        *positions.entry(message.id()).or_default().get_or_insert(entries.len());
+                    match entries.get_mut(at) {
+                        Some(old) => *old = entry,
+                        None => entries.push(entry),
+                    }
                 }
+                Change::Remove { .. } => {}
+                Change::TruncateAfter { after_id } => {
+                    entries.truncate(positions[after_id.as_str()].map_or(usize::MAX, |at| at + 1));
+                }
+                Change::State { value } => *state = value.clone().and_then(Json::non_null),
             }
-            Change::State { value } => *state = value.clone().and_then(Json::non_null),
         }
     }
     transcript

@@ -60,7 +60,7 @@ struct Doubt {
 
 impl Doubt {
     fn add(&mut self, saved: &Transcript, failed: Arc<Transcript>) {
-        let shared = shared_len(&saved.entries, &failed.entries);
+        let shared = same_ids_len(&saved.entries, &failed.entries);
         self.intact = Some(self.intact.map_or(shared, |intact| intact.min(shared)));
         let differs = |&(at, entry): &(usize, &Entry)| at >= shared || saved.entries[at] != *entry;
         self.put.extend(
@@ -74,11 +74,12 @@ impl Doubt {
     /// Whether `next` begins with all that the storage may hold.
     fn grows_into(&self, saved: &Transcript, next: &Transcript) -> bool {
         let (last, grew) = self.last.as_ref().map_or((saved, true), |(last, grew)| (last, *grew));
-        grew && shared_len(&last.entries, &next.entries) == last.entries.len()
+        grew && same_ids_len(&last.entries, &next.entries) == last.entries.len()
     }
 
     fn changes(&self, from: &Transcript, to: &Transcript) -> Vec<Change> {
-        let shared = shared_len(&from.entries, &to.entries).min(self.intact.unwrap_or(usize::MAX));
+        let shared =
+            same_ids_len(&from.entries, &to.entries).min(self.intact.unwrap_or(usize::MAX));
         let (kept, added) = to.entries.split_at(shared);
         let differs = |(new, old): &(&Entry, &Entry)| {
             new != old || (!self.put.is_empty() && self.put.contains(new.id()))
@@ -117,6 +118,6 @@ impl Doubt {
 }
 
 /// How many leading entries have the same ids.
-fn shared_len(a: &[Entry], b: &[Entry]) -> usize {
+fn same_ids_len(a: &[Entry], b: &[Entry]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b || a.id() == b.id()).count()
 }

@@ -8,17 +8,19 @@ mod merge;
 mod message;
 pub(crate) mod page;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use answer::{is_blank_answer, settle_partial};
+pub(crate) use answer::{continues, is_blank_answer, settle_partial};
 pub use change::{Change, Changeset, Reason, reduce};
 pub use diff::{Shadow, diff};
 pub use json::Json;
 pub(crate) use merge::{Identity, merge};
 pub use message::{Entry, Message, Role};
 pub use page::{Page, PageOptions};
+
+use crate::{ErrorKind, Result};
 
 /// A chat's entries in order, and the model's private context.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +30,22 @@ pub struct Transcript {
     /// Opaque to a storage. `None` is JSON's `null`.
     #[serde(default)]
     pub state: Option<Json>,
+}
+
+impl Transcript {
+    /// Fails if two entries have the same id, or no id. Changes go by id, so a row store calls this
+    /// before it applies them, or it would take such messages for one.
+    pub fn check_distinct_ids(&self) -> Result<()> {
+        let mut seen = HashSet::with_capacity(self.entries.len());
+        let Some(repeat) = self.entries.iter().find(|entry| !seen.insert(entry.id())) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "two messages have the id {:?}, and this storage needs distinct ids",
+            repeat.id()
+        );
+        Err(ErrorKind::Invalid.because(cause))
+    }
 }
 
 impl FromIterator<Message> for Transcript {
@@ -104,6 +122,11 @@ impl Snapshot {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+}
+
+/// How many leading entries are equal.
+pub(crate) fn common_len(a: &[Entry], b: &[Entry]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
 fn non_final_ids(entries: &[Entry]) -> Vec<&str> {

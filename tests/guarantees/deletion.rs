@@ -84,8 +84,8 @@ async fn a_summary_stays_out_after_the_messages_that_it_tells_of_are_dropped() {
 #[tokio::test]
 async fn a_writer_that_starts_over_may_use_the_same_ids() {
     let (disk, mut run) = bereft("u1 a1").await;
-    run.with_state(r#""fresh""#).save("u1'").await;
-    run.save("u1' a1'").await;
+    run.with_state("null").save("u1'").await;
+    run.with_state(r#""fresh""#).save("u1' a1'").await;
     assert_eq!(disk.stored().await, "u1' a1'");
     assert_eq!(stored_state(&disk.storage).await, r#""fresh""#);
 }

@@ -273,3 +273,39 @@ async fn the_context_is_the_storages_if_it_has_one_and_else_the_transcript() {
         assert_eq!(ids(&chat.context().await.unwrap()), expected);
     }
 }
+
+#[tokio::test]
+async fn a_partial_replaces_a_finished_answer_only_by_going_on_from_it() {
+    on_both(async |mut chat, storage| {
+        chat.append_partial(Message::new("a2", Role::Assistant, "a"));
+        assert_eq!(chat.entries()[3..], [Entry::finished(message("a2"))]);
+        let longer = Message::new("a2", Role::Assistant, "a2, and then");
+        chat.append_partial(longer.clone());
+        assert_eq!(restart(chat, &storage).await.entries()[3..], [Entry::partial(longer)]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn state_goes_with_the_last_of_a_repeated_id() {
+    let (_folder, storage) = folder();
+    let mut chat = Conversation::open_in(storage, "chat").await.unwrap();
+    for id in ["u1", "a", "u2", "a"] {
+        chat.append(message(id));
+    }
+    chat.set_state_through(Json::parse("1").unwrap(), "a").unwrap();
+    chat.undo();
+    assert_eq!((ids(chat.messages()).as_str(), chat.state()), ("u1 a", None));
+}
+
+#[tokio::test]
+async fn a_row_store_refuses_a_repeated_id_and_keeps_what_it_has() {
+    let storage = Arc::new(MemoryStorage::new());
+    let mut chat = Conversation::open_in(storage.clone(), "chat").await.unwrap();
+    chat.append(message("u1"));
+    chat.save().await.unwrap();
+    chat.append(Message::new("u1", Role::User, "another"));
+    assert_eq!(chat.save().await.unwrap_err().kind(), ErrorKind::Invalid);
+    let stored = Conversation::open_in(storage, "chat").await.unwrap();
+    assert_eq!(stored.entries(), [Entry::finished(message("u1"))]);
+}

@@ -1,5 +1,6 @@
 //! The library, through its public interface.
 
+mod after_deletion;
 mod conformance;
 mod conversation;
 mod corpus;

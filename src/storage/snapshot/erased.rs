@@ -3,7 +3,7 @@
 //! The conflict rule alone would let it return through an edit of an old message, a partial answer
 //! that finishes, or a summary in the state.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::fingerprints::{Fingerprints, checksum, fingerprint, identity, state_checksum};
 use crate::{Entry, Snapshot, Transcript};
@@ -14,13 +14,22 @@ pub(super) struct Erased {
     deleted: Fingerprints,
     /// The base of a writer that has shrunk: it joins `deleted` if the chat turns out to be.
     remembered: Fingerprints,
+    /// The writer has dropped all that it held, and has not saved since.
+    started_over: bool,
 }
 
 impl Erased {
+    pub fn started_over() -> Self {
+        Self { started_over: true, ..Self::default() }
+    }
+
     /// Records that `base` was deleted, bar what is `stored` again, and returns what is left of it.
     pub fn erase(&mut self, base: &Snapshot, stored: &Snapshot) -> Snapshot {
+        if self.started_over {
+            return Snapshot::new(Transcript::default(), base.cursors.clone());
+        }
         self.remember(base);
-        let Fingerprints { mut entries, state } = std::mem::take(&mut self.remembered);
+        let Fingerprints { mut entries, copies, state } = std::mem::take(&mut self.remembered);
         let had_entries = !entries.is_empty();
         // The id alone would not do: a new chat may use it for another message.
         let back: HashSet<_> = stored.entries().iter().map(fingerprint).collect();
@@ -28,8 +37,7 @@ impl Erased {
         let is_restored =
             had_entries && entries.is_empty() && stored.state().map(state_checksum) == state;
         if !is_restored {
-            self.deleted.entries.extend(entries);
-            self.deleted.state = state.or(self.deleted.state);
+            self.deleted.absorb(Fingerprints { entries, copies, state });
         }
         self.without_deleted(base)
     }
@@ -63,12 +71,11 @@ impl Erased {
             }
         }
         if !holds_deleted {
-            // The writer has started over, and may well use the same ids again. Or it has only
-            // dropped its oldest messages, and its summary of them grows on.
-            self.deleted.entries = HashMap::new();
-            let may_tell = self.deleted.state.is_some() && (goes_on || state == self.deleted.state);
-            if state.is_none() || !may_tell {
-                self.deleted.state = None;
+            // The writer may well use the same ids again. But its summary of the deleted messages
+            // may be growing on, so only an empty state shows that that has gone too.
+            let tells = self.deleted.state.is_some() && state.is_some();
+            self.deleted = Fingerprints::default();
+            if !tells {
                 return mine.clone();
             }
         }
@@ -84,13 +91,16 @@ impl Erased {
         &self.remembered
     }
 
-    pub fn remember_too(&mut self, more: Fingerprints) {
-        self.remembered.entries.extend(more.entries);
-        self.remembered.state = more.state.or(self.remembered.state);
+    /// An attempt has turned out to have landed, and `added` is what it added while shrunk.
+    pub fn landed(&mut self, added: Fingerprints) {
+        self.remembered.absorb(added);
+        self.started_over = false;
     }
 
-    pub fn forget_remembered(&mut self) {
+    /// A save has succeeded, so the writer has a whole base again.
+    pub fn confirmed(&mut self) {
         self.remembered = Fingerprints::default();
+        self.started_over = false;
     }
 
     pub fn memory_len(&self) -> usize {
@@ -98,13 +108,14 @@ impl Erased {
     }
 
     fn without_deleted(&self, chat: &Snapshot) -> Snapshot {
-        let kept = chat
-            .entries()
-            .iter()
-            .filter(|entry| !self.deleted.entries.contains_key(&identity(entry)));
-        Snapshot::new(
-            Transcript { entries: kept.cloned().collect(), state: None },
-            chat.cursors.clone(),
-        )
+        // With no id, a second "yes" looks like a deleted one. The oldest are the deleted ones.
+        let mut copies = self.deleted.copies.clone();
+        let mut is_deleted = |id| {
+            let is_left = |left: &mut usize| std::mem::replace(left, left.saturating_sub(1)) > 0;
+            self.deleted.entries.contains_key(&id) && copies.get_mut(&id).is_none_or(is_left)
+        };
+        let entries =
+            chat.entries().iter().filter(|entry| !is_deleted(identity(entry))).cloned().collect();
+        Snapshot::new(Transcript { entries, state: None }, chat.cursors.clone())
     }
 }

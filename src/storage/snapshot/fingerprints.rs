@@ -5,22 +5,38 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use crate::{Entry, Json, Snapshot, transcript::Identity};
+use crate::{
+    Entry, Json, Snapshot,
+    transcript::{Identity, common_len},
+};
 
 /// Enough of a chat to know its content again, without holding any.
 #[derive(Default)]
 pub(super) struct Fingerprints {
     /// A checksum of each message, by the hash of its identity.
     pub entries: HashMap<u64, u32>,
+    /// How many there are of each message that has no id.
+    pub copies: HashMap<u64, usize>,
     pub state: Option<u32>,
 }
 
 impl Fingerprints {
     /// Adds `chat`, less the entries that it opens with in common with `known`.
     pub fn add_beyond(&mut self, known: &Snapshot, chat: &Snapshot) {
-        let shared = known.entries().iter().zip(chat.entries()).take_while(|(a, b)| a == b).count();
-        self.entries.extend(chat.entries()[shared..].iter().map(fingerprint));
+        let added = &chat.entries()[common_len(known.entries(), chat.entries())..];
+        self.entries.extend(added.iter().map(fingerprint));
+        for entry in added.iter().filter(|entry| entry.id().is_empty()) {
+            *self.copies.entry(identity(entry)).or_default() += 1;
+        }
         self.state = chat.state().map(state_checksum).or(self.state);
+    }
+
+    pub fn absorb(&mut self, more: Self) {
+        self.entries.extend(more.entries);
+        for (identity, count) in more.copies {
+            *self.copies.entry(identity).or_default() += count;
+        }
+        self.state = more.state.or(self.state);
     }
 
     /// The entries of `mine` that are still as they were, while `stored` has another version.
@@ -37,7 +53,7 @@ impl Fingerprints {
     }
 
     pub fn memory_len(&self) -> usize {
-        size_of::<(u64, u32)>() * self.entries.capacity()
+        size_of::<(u64, u32)>() * (self.entries.capacity() + self.copies.capacity())
     }
 }
 

@@ -108,6 +108,12 @@ impl Writer {
         *self = Self { place, id, attempts, base, epoch, unconfirmed, erased, ..Self::default() };
     }
 
+    /// Says that the transcript and state were emptied, so that nothing in the next save can be left
+    /// over from a deleted chat, however alike it looks.
+    pub fn start_over(&mut self) {
+        self.erased = Erased::started_over();
+    }
+
     pub(super) fn of(place: String) -> Self {
         Self { place, id: random_id(), ..Self::default() }
     }
@@ -139,7 +145,7 @@ impl Writer {
         let landed = landed.map(|at| {
             let sent = self.unconfirmed.remove(at);
             (self.base, self.epoch) = (sent.next_base, Some(sent.epoch));
-            self.erased.remember_too(sent.added);
+            self.erased.landed(sent.added);
             sent.attempt
         });
         self.unconfirmed.retain(|sent| sent.over == stamp);
@@ -148,6 +154,7 @@ impl Writer {
         // A base from the storage being migrated from has no epoch. It was deleted if the chat
         // awaits no history and yet has none of it.
         let is_deleted = epoch != self.epoch
+            && (self.epoch.is_none() || epoch != Some(Lineage::UNKNOWN_EPOCH))
             && (self.epoch.is_some()
                 || header.deleted
                 || (!header.awaits_history && self.erased.is_all_gone(&self.base, &snapshot)));
@@ -230,7 +237,7 @@ impl Writer {
     pub(super) fn confirm(&mut self, Attempt { header, merged, next_base }: Attempt, stamp: Stamp) {
         let Header { lineage, awaits_history, .. } = header;
         self.unconfirmed.clear();
-        self.erased.forget_remembered();
+        self.erased.confirmed();
         (self.base, self.epoch) = (next_base, Some(lineage.epoch));
         self.stored = Stored { stamp: Some(stamp), lineage, awaits_history, snapshot: merged };
     }

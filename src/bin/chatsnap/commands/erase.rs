@@ -27,7 +27,10 @@ pub async fn rm(store: &StoreArgs, args: &Rm) -> Result {
         return Ok(());
     }
     // A request for erasure must not seem met because of a slip in the id or the tenant.
-    let failure = Failure::new(Status::NotFound, format!("there is no chat {id:?} to erase"));
+    let failure = Failure::new(
+        Status::NotFound,
+        format!("there is no chat {id:?} to erase; the id is marked as deleted"),
+    );
     Err(failure.with_hint("unless it was erased before, check the id, --tenant and --url"))
 }
 
