@@ -23,9 +23,9 @@ pub(crate) fn settle_partial(message: Message) -> Option<Message> {
 pub(crate) fn is_blank_answer(message: &Message) -> bool {
     // The length spares every real answer from being parsed.
     message.as_str().len() < 1024
-        && Fields::of(message.as_str()).is_some_and(|fields| fields.0.len() == 3)
-        && !message.id().is_empty()
         && message.role() == Some(Role::Assistant)
+        && !message.id().is_empty()
+        && Fields::of(message.as_str()).is_some_and(|fields| fields.0.len() == 3)
         && message.parts().is_some_and(|parts| parts.into_iter().all(is_blank))
 }
 

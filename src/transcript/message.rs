@@ -25,6 +25,8 @@ pub struct Message {
     /// Where the id is in the JSON, unless it follows it.
     id_at: Option<u8>,
     id_len: u32,
+    /// The role, if the message was parsed here: finding it takes a pass over the whole text.
+    known_role: Option<Role>,
 }
 
 /// Who a message is from.
@@ -61,7 +63,10 @@ impl Message {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_matches([' ', '\t', '\r', '\n']);
         Ok(match Fields::of(text) {
-            Some(fields) => Self::trusted(&fields.string("id").unwrap_or_default(), text),
+            Some(fields) => Self {
+                known_role: role_of(&fields),
+                ..Self::trusted(&fields.string("id").unwrap_or_default(), text)
+            },
             None => Self::trusted("", json::from_str::<&RawValue>(text)?.get()),
         })
     }
@@ -90,7 +95,7 @@ impl Message {
 
     /// The message's `role`, if it is a standard one.
     pub fn role(&self) -> Option<Role> {
-        serde_json::from_str(Fields::of(self.as_str())?.get("role")?).ok()
+        self.known_role.or_else(|| role_of(&Fields::of(self.as_str())?))
     }
 
     /// The `text` parts, one to a line. Half a surrogate pair reads as replacement characters.
@@ -114,8 +119,12 @@ impl Message {
         let is_at = |&at: &u8| json.get(at.into()..).is_some_and(|rest| rest.starts_with(id));
         let id_at = (0..64).find(is_at);
         let text = if id_at.is_some() { json.into() } else { [json, id].concat().into() };
-        Self { text, id_at, id_len }
+        Self { text, id_at, id_len, known_role: None }
     }
+}
+
+fn role_of(fields: &Fields<'_>) -> Option<Role> {
+    serde_json::from_str(fields.get("role")?).ok()
 }
 
 fn random_id() -> String {
