@@ -14,8 +14,6 @@ const OPEN_LEN: usize = 32 << 10;
 /// The largest frame of entries, unless one entry is larger. Larger ones compress a little better,
 /// but make an early edit slower and push the newest page out of one ranged read.
 const PACK_LEN: usize = 1 << 20;
-/// Small frames are packed once they make up one part in this many of the blob.
-const LOOSE_SHARE: usize = 8;
 
 pub(super) trait Item: PartialEq + Sized {
     /// The size at which new frames are cut.
@@ -179,7 +177,9 @@ pub(super) fn loose_runs(frames: &[Frame], blob_len: usize) -> impl Iterator<Ite
     runs.filter_map(move |(run, is_full)| {
         let [first, loose @ ..] = run else { return None };
         let end = loose.last()?.items.end;
-        (is_full || LOOSE_SHARE * compressed_len(loose) >= blob_len)
+        // A few large frames lose less by being apart than many small ones do.
+        let one_part_in = if loose.len() < 4 { 3 } else { 8 };
+        (is_full || one_part_in * compressed_len(loose) >= blob_len)
             .then_some(first.items.start..end)
     })
 }
