@@ -4,14 +4,16 @@ const COLOURS = ["#d55e00", "#e69f00", "#009e73", "#0072b2", "#666666"];
 
 /** `series` maps each line's name to its milliseconds at each of `sizes`. */
 export function chart(sizes, series) {
-  const step = 10 * Math.ceil(Math.max(...Object.values(series).flat()) / 70);
+  const slowest = Math.max(...Object.values(series).flat());
+  const step = 10 * Math.ceil(slowest / 100);
+  const steps = Math.ceil(slowest / step);
   const x = (size) => (60 + (500 * size) / sizes.at(-1)).toFixed(1);
-  const y = (ms) => (330 - (300 * ms) / (7 * step)).toFixed(1);
+  const y = (ms) => (330 - (300 * ms) / (steps * step)).toFixed(1);
   const text = (atX, atY, words, more = "") =>
     `<text x="${atX}" y="${atY}" dy="4" ${more}>${words}</text>`;
   const upTo = (last) => Array.from({ length: last + 1 }, (_, at) => at);
 
-  const grid = upTo(7).flatMap((at) => [
+  const grid = upTo(steps).flatMap((at) => [
     `<path d="M60 ${y(at * step)}H560" stroke="#e4e4e4"/>`,
     text(52, y(at * step), `${at * step} ms`, 'text-anchor="end"'),
   ]);
@@ -20,12 +22,7 @@ export function chart(sizes, series) {
   );
   const lines = Object.entries(series).flatMap(([name, times], at) => [
     `<polyline points="${times.map((ms, i) => `${x(sizes[i])},${y(ms)}`).join(" ")}" fill="none" stroke="${COLOURS[at]}" stroke-width="2"/>`,
-    text(
-      74,
-      44 + 18 * at,
-      `${name}: ${times.at(-1).toFixed(1)} ms at the end`,
-      `fill="${COLOURS[at]}"`,
-    ),
+    text(74, 50 + 18 * at, name, `fill="${COLOURS[at]}"`),
   ]);
   return [
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 600 380" font-family="sans-serif" font-size="13">',
@@ -34,6 +31,7 @@ export function chart(sizes, series) {
     text(310, 368, "Length of the chat, uncompressed", 'text-anchor="middle"'),
     ...grid,
     ...ticks,
+    '<rect x="66" y="38" width="160" height="96" fill="#fff"/>',
     ...lines,
     "</svg>\n",
   ].join("\n");
