@@ -69,7 +69,7 @@ pub fn plain(data: &[u8]) {
 pub fn entries(data: &[u8]) {
     let Ok(input) = str::from_utf8(data) else { return };
     for count in 1..4 {
-        drop(text::read_entries(input, count, &mut Vec::new()));
+        drop(text::read_entries(input, count));
     }
     let Ok(message) = Message::parse(input) else { return };
     let _ = (message.text(), is_blank_answer(&message));
@@ -78,10 +78,9 @@ pub fn entries(data: &[u8]) {
         assert_eq!(Message::parse(settled.as_str()).unwrap(), settled);
     }
     let entries = [Entry::partial(message.clone()), Entry::finished(message)];
-    let (mut frame, mut read) = (Vec::new(), Vec::new());
+    let mut frame = Vec::new();
     text::write_entries(&entries, true, &mut frame);
-    text::read_entries(str::from_utf8(&frame).unwrap(), 2, &mut read).unwrap();
-    assert_eq!(read, entries);
+    assert_eq!(text::read_entries(str::from_utf8(&frame).unwrap(), 2).unwrap(), entries);
 }
 
 /// Key segments, storage URLs and page cursors.

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zstd::bulk::Decompressor;
+use rayon::prelude::*;
 
 use super::{
     Frames, Header, Index, Lineage, WriteId, damaged,
     frames::QUICK_LEVEL,
     index::{FrameSize, Span},
-    lane::{Frame, compress},
+    lane::{Frame, compress, decompress, raw_len},
     plain, text,
 };
 use crate::{Cursors, Entry, Error, Json, Result, Snapshot, Transcript, transcript::page::hash_id};
 
 /// Every tombstone has this length and no other blob does, so a listing can tell them apart.
 pub(crate) const TOMBSTONE_LEN: usize = 400;
+/// Frames with more text than this are worth spreading over the cores.
+const PARALLEL_LEN: usize = 512 << 10;
 
 /// No object is longer than this unless its document is over `limit`.
 pub(crate) fn max_object_len(limit: usize) -> usize {
@@ -80,25 +82,22 @@ pub(crate) fn decode(object: &[u8], limit: usize) -> Result<Decoded> {
         return Ok(Decoded { header, snapshot, frames: Arc::default() });
     }
     let index = Index::parse(object, object.len(), limit)?;
-    let mut reader = FrameReader::new(object)?;
+    let mut rest = object;
 
-    let mut head = Vec::new();
-    let state = reader.lane(&index.state, |raw, _| {
-        head.extend_from_slice(raw);
-        Ok(())
-    })?;
+    let state = cut_frames(&mut rest, &index.state)?;
+    let head = read_frames(&state, |raw, _| Ok(raw))?;
     let state_text = utf8(&head)?.strip_prefix(text::OPENING);
     let state_text = state_text.ok_or_else(|| damaged("it does not open as a snapshot"))?;
     let opening_len = |frame: &Frame| if frame.items.start == 0 { text::OPENING.len() } else { 0 };
     let state_is_as_listed = state.iter().all(|f| f.raw_len == opening_len(f) + f.items.len());
 
-    let mut entries = Vec::with_capacity(index.hashes.len());
-    let entry_frames = reader
-        .lane(&index.entries, |raw, count| text::read_entries(utf8(raw)?, count, &mut entries))?;
+    let entry_frames = cut_frames(&mut rest, &index.entries)?;
+    let entries = read_entries(&entry_frames)?;
 
     let cursors = index.cursors();
     let closing = text::closing(!entries.is_empty(), index.header.saved_at, &cursors);
-    if reader.next(&index.closing)?.1 != closing.as_bytes() || !state_is_as_listed {
+    let closing_frame = cut_frames(&mut rest, std::slice::from_ref(&index.closing))?;
+    if read_frames(&closing_frame, |raw, _| Ok(raw))? != closing.as_bytes() || !state_is_as_listed {
         return Err(damaged("its frames do not agree with its index"));
     }
     let transcript = Transcript { entries, state: Json::trusted(state_text).non_null() };
@@ -119,59 +118,41 @@ impl Decoded {
 }
 
 /// Reads the entries of `span`, given the bytes that it covers.
-pub(crate) fn decode_entries(index: &Index, span: &Span, bytes: &[u8]) -> Result<Vec<Entry>> {
-    let mut reader = FrameReader::new(bytes)?;
-    let mut entries = Vec::new();
-    for size in &index.entries[span.frames.clone()] {
-        text::read_entries(utf8(reader.next(size)?.1)?, size.items, &mut entries)?;
-    }
-    Ok(entries)
+pub(crate) fn decode_entries(index: &Index, span: &Span, mut bytes: &[u8]) -> Result<Vec<Entry>> {
+    read_entries(&cut_frames(&mut bytes, &index.entries[span.frames.clone()])?)
 }
 
-struct FrameReader<'a> {
-    rest: &'a [u8],
-    decompressor: Decompressor<'static>,
-    raw: Vec<u8>,
+/// Takes one lane's frames off the front of `rest`.
+fn cut_frames(rest: &mut &[u8], sizes: &[FrameSize]) -> Result<Vec<Frame>> {
+    let mut end = 0;
+    let cut = |size: &FrameSize| {
+        let bytes = rest.split_off(..size.compressed).ok_or_else(|| damaged("it is cut short"))?;
+        end += size.items;
+        // A copy, or the last surviving frame would keep the whole download alive.
+        let bytes = Bytes::copy_from_slice(bytes);
+        Ok(Frame { items: end - size.items..end, bytes, raw_len: size.raw, settled: true })
+    };
+    sizes.iter().map(cut).collect()
 }
 
-impl<'a> FrameReader<'a> {
-    fn new(frames: &'a [u8]) -> Result<Self> {
-        Ok(Self {
-            rest: frames,
-            decompressor: Decompressor::new().map_err(Error::other)?,
-            raw: Vec::new(),
-        })
-    }
+fn read_entries(frames: &[Frame]) -> Result<Vec<Entry>> {
+    read_frames(frames, |raw, count| text::read_entries(utf8(&raw)?, count))
+}
 
-    /// The next frame, and its text. It never expands past the size that the index gives.
-    fn next(&mut self, size: &FrameSize) -> Result<(&'a [u8], &[u8])> {
-        let frame =
-            self.rest.split_off(..size.compressed).ok_or_else(|| damaged("it is cut short"))?;
-        self.raw.clear();
-        self.raw.reserve_exact(size.raw);
-        match self.decompressor.decompress_to_buffer(frame, &mut self.raw) {
-            Ok(len) if len == size.raw => Ok((frame, &self.raw)),
-            Ok(_) => Err(damaged("a frame's size is not the one that the index gives")),
-            Err(error) => Err(damaged(format!("a frame does not decompress ({error})"))),
-        }
-    }
-
-    fn lane(
-        &mut self,
-        sizes: &[FrameSize],
-        mut read: impl FnMut(&[u8], usize) -> Result<()>,
-    ) -> Result<Vec<Frame>> {
-        let mut end = 0;
-        let frame = |size: &FrameSize| {
-            let (frame, raw) = self.next(size)?;
-            read(raw, size.items)?;
-            end += size.items;
-            // A copy, or the last surviving frame would keep the whole download alive.
-            let bytes = Bytes::copy_from_slice(frame);
-            Ok(Frame { items: end - size.items..end, bytes, raw_len: size.raw, settled: true })
-        };
-        sizes.iter().map(frame).collect()
-    }
+/// What `read` makes of each frame's text and number of items, end to end.
+fn read_frames<T: Send>(
+    frames: &[Frame],
+    read: impl Fn(Vec<u8>, usize) -> Result<Vec<T>> + Sync,
+) -> Result<Vec<T>> {
+    let read = |frame: &Frame| read(decompress(frame)?, frame.items.len());
+    let parts: Vec<Vec<T>> = if raw_len(frames) > PARALLEL_LEN {
+        frames.par_iter().with_max_len(1).map(read).collect::<Result<_>>()?
+    } else {
+        frames.iter().map(read).collect::<Result<_>>()?
+    };
+    let mut items = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.into_iter().for_each(|part| items.extend(part));
+    Ok(items)
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str> {

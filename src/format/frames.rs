@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    lane::{self, Frame, Item, Piece, compressed_len},
+    lane::{self, Frame, Item, Piece, compressed_len, raw_len},
     text,
 };
 use crate::{
@@ -91,7 +91,7 @@ impl Frames {
 
     /// The size of the frames' text.
     pub fn raw_len(&self) -> usize {
-        self.state.iter().chain(&self.entries).map(|frame| frame.raw_len).sum()
+        raw_len(&self.state) + raw_len(&self.entries)
     }
 
     /// The size of the frames.

@@ -4,9 +4,12 @@
 use std::{cell::RefCell, ops::Range};
 
 use bytes::Bytes;
-use zstd::{bulk::Compressor, zstd_safe::CParameter};
+use zstd::{
+    bulk::{Compressor, Decompressor},
+    zstd_safe::CParameter,
+};
 
-use super::{index::FrameSize, text};
+use super::{damaged, index::FrameSize, text};
 use crate::{Entry, Error, Result};
 
 /// A frame smaller than this takes in the items that follow it.
@@ -188,6 +191,10 @@ pub(super) fn compressed_len(frames: &[Frame]) -> usize {
     frames.iter().map(|frame| frame.bytes.len()).sum()
 }
 
+pub(super) fn raw_len(frames: &[Frame]) -> usize {
+    frames.iter().map(|frame| frame.raw_len).sum()
+}
+
 /// The frames of `pieces`, compressing the fresh ones.
 pub(super) fn frames<T: Item>(lane: &[T], pieces: Vec<Piece>, level: i32) -> Result<Vec<Frame>> {
     let mut raw = Vec::new();
@@ -216,4 +223,17 @@ pub(super) fn compress(raw: &[u8], level: i32) -> Result<Bytes> {
         compressor.compress(raw)
     });
     Ok(frame.map_err(Error::other)?.into_boxed_slice().into())
+}
+
+/// The frame's text. It never expands past the size that the index gives.
+pub(super) fn decompress(frame: &Frame) -> Result<Vec<u8>> {
+    thread_local! {
+        static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    }
+    let mut raw = Vec::with_capacity(frame.raw_len);
+    match DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress_to_buffer(&frame.bytes, &mut raw)) {
+        Ok(len) if len == frame.raw_len => Ok(raw),
+        Ok(_) => Err(damaged("a frame's size is not the one that the index gives")),
+        Err(error) => Err(damaged(format!("a frame does not decompress ({error})"))),
+    }
 }

@@ -58,20 +58,21 @@ pub(super) fn closing(has_entries: bool, saved_at: u64, cursors: &Cursors) -> St
 ///
 /// Checksums have vouched for the text, so it is cut at the line ends without being parsed. Only
 /// when messages have line ends of their own does it take a parser to find the bounds.
-pub(super) fn read_entries(text: &str, count: usize, out: &mut Vec<Entry>) -> Result<()> {
+pub(super) fn read_entries(text: &str, count: usize) -> Result<Vec<Entry>> {
     let unreadable = || damaged("a frame does not hold the entries that the index lists");
     let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
     if breaks.len() == count {
+        let mut entries = Vec::with_capacity(count);
         for (at, start) in breaks.iter().enumerate() {
             let line = text.get(start + 1..breaks.get(at + 1).map_or(text.len(), |next| next - 1));
-            out.push(line.and_then(read_entry).ok_or_else(unreadable)?);
+            entries.push(line.and_then(read_entry).ok_or_else(unreadable)?);
         }
+        Ok(entries)
     } else {
         let list = format!("[{}]", &text[*breaks.first().ok_or_else(unreadable)?..]);
         let entries = json::from_str::<Vec<Entry>>(&list).ok();
-        out.extend(entries.filter(|entries| entries.len() == count).ok_or_else(unreadable)?);
+        entries.filter(|entries| entries.len() == count).ok_or_else(unreadable)
     }
-    Ok(())
 }
 
 fn read_entry(line: &str) -> Option<Entry> {
