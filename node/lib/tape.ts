@@ -12,30 +12,43 @@ type Container = Record<string, unknown> | unknown[];
 const OBJECT = Symbol("object");
 const ARRAY = Symbol("array");
 const END = Symbol("end");
+const MOST_SPARE_SLOTS = 1 << 16;
 
 // V8 drops this check inside `for...in`, which it does not do for `Object.hasOwn`.
 const isOwn = Object.prototype.hasOwnProperty;
 
+/**
+ * Where tapes are written before they are copied out: growing a new one for each message doubles the
+ * garbage of a load. It is taken away while in use, since a `toJSON` can start another recording.
+ */
+let spare: unknown[] | undefined;
+
 /** Records a value that has no cycle. */
 export function record(root: unknown): Tape {
-  const tape: unknown[] = [];
+  const draft = spare ?? [];
+  spare = undefined;
   const stack: Container[] = [];
-  tape.push(token(root, "", stack));
+  let next = 0;
+  draft[next++] = token(root, "", stack);
   for (let container = stack.pop(); container !== undefined; container = stack.pop()) {
     if (Array.isArray(container)) {
-      tape.push(container.length);
-      for (let at = 0; at < container.length; at++) tape.push(token(container[at], at, stack));
+      draft[next++] = container.length;
+      for (let at = 0; at < container.length; at++) draft[next++] = token(container[at], at, stack);
     } else {
       for (const key in container) {
         if (!isOwn.call(container, key)) continue;
         const member = token(container[key], key, stack);
-        if (member !== undefined) tape.push(key, member);
+        if (member === undefined) continue;
+        draft[next++] = key;
+        draft[next++] = member;
       }
-      tape.push(END);
+      draft[next++] = END;
     }
   }
-  // A copy has none of the spare room that growing left.
-  return tape.slice();
+  const tape = draft.slice(0, next);
+  // Emptied, so that it keeps no one's text alive.
+  if (next <= MOST_SPARE_SLOTS) spare = draft.fill(undefined, 0, next);
+  return tape;
 }
 
 /** True only if `root` has the same JSON now as the recorded value had then. */

@@ -28,6 +28,12 @@ describe("finding what changed", () => {
     fc.assert(property, { seed: 1, numRuns: 30_000 });
   });
 
+  it("records a value whose toJSON records another", () => {
+    const [inner, outer] = [{ b: [2] }, { a: 1, at: { toJSON: () => record(inner).length } }];
+    record(outer);
+    expect(matches(outer, record(outer))).toBe(true);
+  });
+
   it("serialises only the new and edited messages, wherever the others have moved", () => {
     const list = messages("u1 a1 u2 a2 u3");
     const mirror = mirrorOfLoad(list);
