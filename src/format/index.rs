@@ -44,6 +44,11 @@ impl Lineage {
         Self { epoch: self.epoch, writes }
     }
 
+    /// Whether it began over a damaged object. A plain format's stands in as an attempt 0.
+    pub fn is_mended(&self) -> bool {
+        self.epoch == Self::UNKNOWN_EPOCH && self.writes.iter().all(|write| write.attempt > 0)
+    }
+
     /// Whether the last write of `other` is among these, as far as they go back.
     pub fn includes(&self, other: &Self) -> bool {
         other.writes.first().is_some_and(|last| {
@@ -66,8 +71,19 @@ pub(crate) struct Header {
     pub deleted: bool,
     /// Written by a copy and not saved to since, so a later copy may replace it.
     pub copied: bool,
+    pub migration: Migration,
+}
+
+/// How a chat stands to a storage being migrated from. Variant order is part of the format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Migration {
+    /// It began here.
+    #[default]
+    None,
     /// Begun during a migration, before the old storage had yielded the chat's history.
-    pub awaits_history: bool,
+    AwaitsHistory,
+    /// The old storage may hold a copy, which this object hides. So its tombstone is never cleared.
+    HidesOldCopy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

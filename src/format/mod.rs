@@ -13,7 +13,7 @@ pub(crate) use blob::{
 };
 pub use document::Document;
 pub(crate) use frames::Frames;
-pub(crate) use index::{Header, Index, Lineage, WriteId};
+pub(crate) use index::{Header, Index, Lineage, Migration, WriteId};
 
 use crate::{Error, ErrorKind};
 

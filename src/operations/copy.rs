@@ -73,7 +73,8 @@ impl SnapshotStorage {
 }
 
 fn compare(ours: &Header, theirs: &Header, force: Force) -> Result<Copied> {
-    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch;
+    // Damage takes the epoch with it, and mending that is no deletion.
+    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch || ours.lineage.is_mended();
     let is_earlier_copy = theirs.copied && same_epoch && theirs.saved_at <= ours.saved_at;
     if ours.lineage == theirs.lineage {
         Ok(Copied::Unchanged)

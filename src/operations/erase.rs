@@ -6,7 +6,10 @@ use futures_util::{StreamExt, TryStreamExt, future, stream::BoxStream};
 use tracing::instrument;
 
 use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, rewrite::Current};
-use crate::{Result, Scope, Snapshot, SnapshotStorage, format::Frames};
+use crate::{
+    Result, Scope, Snapshot, SnapshotStorage,
+    format::{Frames, Migration},
+};
 
 /// What erasing did to one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +40,8 @@ impl SnapshotStorage {
     }
 
     /// [Erases](Self::delete) the chats last saved before `cutoff`; one that is saved meanwhile
-    /// survives. Tombstones as old are removed, on servers where that cannot race with a save.
+    /// survives. Tombstones as old are removed, on servers where that cannot race with a save, unless
+    /// they keep a chat from returning by a migration.
     pub fn prune(&self, selection: &Selection, cutoff: SystemTime) -> Outcomes<'_, Erasure> {
         let cutoff = safe_cutoff(cutoff);
         let old = saved_before(self.objects(selection), cutoff);
@@ -59,8 +63,10 @@ impl SnapshotStorage {
         force: Force,
         cutoff: Option<SystemTime>,
     ) -> Result<Erasure> {
-        let mut erasure = Erasure::Absent;
+        let (mut erasure, mut may_clear) = (Erasure::Absent, false);
         let decide = |current: Current| {
+            may_clear = cutoff.is_some()
+                && matches!(&current, Current::Readable(header, _) if header.migration == Migration::None);
             erasure = if current.is_chat() { Erasure::Erased } else { Erasure::Absent };
             let writes = match &current {
                 Current::Readable(_, saved_at)
@@ -85,7 +91,7 @@ impl SnapshotStorage {
         erased.map_err(|error| {
             error.at("it is deleted, but its earlier versions are not yet erased")
         })?;
-        if cutoff.is_some() && !tombstone.wrote && self.backend.remove_safely(&key, &stamp).await? {
+        if may_clear && !tombstone.wrote && self.backend.remove_safely(&key, &stamp).await? {
             return Ok(Erasure::TombstoneCleared);
         }
         Ok(erasure)

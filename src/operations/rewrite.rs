@@ -6,7 +6,7 @@ use super::Force;
 use crate::{
     Error, ErrorKind, Result, Scope, Snapshot, SnapshotStorage,
     backend::Stamp,
-    format::{Frames, Header, Lineage, WriteId},
+    format::{Frames, Header, Lineage, Migration, WriteId},
     storage::snapshot::{Contention, Peek, now_millis, random_id},
 };
 
@@ -90,7 +90,14 @@ impl Current {
         if scope.is_none() {
             lineage.epoch = random_id();
         }
+        // The command line cannot know of a migration, so only the object can rule one out.
+        let began_here = match self {
+            Self::Readable(header, _) => header.migration == Migration::None,
+            Self::Missing => scope.is_some(),
+            Self::Unreadable => false,
+        };
         Header {
+            migration: if began_here { Migration::None } else { Migration::HidesOldCopy },
             chat_id: scope.map(|scope| scope.chat_id.clone()).unwrap_or_default(),
             tenant: scope.and_then(|scope| scope.tenant.clone()),
             lineage,

@@ -2,13 +2,15 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use chatsnap::{
-    Changeset, Error, ErrorKind, Force, Json, Page, PageOptions, Result, SaveContext, Scope,
-    Snapshot, SnapshotStorage, Transcript, TranscriptStorage, Writer, async_trait,
+    Changeset, Erasure, Error, ErrorKind, Force, Json, Page, PageOptions, Result, SaveContext,
+    Scope, Selection, Snapshot, SnapshotStorage, Transcript, TranscriptStorage, Writer,
+    async_trait,
 };
+use futures_util::StreamExt;
 
 use crate::harness::{CHAT, Disk, Run, cursors, entries, load, stored, stored_state, words};
 
@@ -179,4 +181,30 @@ async fn a_chat_deleted_before_it_moved_stays_deleted_under_a_new_one() {
     live.save("u1 a1' u2").await;
     shrunk.save("u1 a1 u3").await;
     assert_eq!(stored(&storage).await, "x1 u2 u3");
+}
+
+#[tokio::test]
+async fn a_deleted_chat_does_not_return_after_a_prune() {
+    // Not moved, moved, begun without its history, and begun again after an earlier deletion.
+    let mut stores = Vec::new();
+    for (mood, saves) in
+        [(Mood::Answers, 0), (Mood::Answers, 1), (Mood::Fails, 1), (Mood::Answers, 2)]
+    {
+        let (disk, old, storage) = migration(mood);
+        for _ in 0..saves {
+            Run::blind(&storage).save("u2").await;
+            disk.storage.delete(&CHAT.into(), Force::No).await.unwrap();
+        }
+        disk.storage.delete(&CHAT.into(), Force::No).await.unwrap();
+        old.set(Mood::Answers);
+        stores.push((disk, storage));
+    }
+    // Ages count in whole seconds.
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+    for (disk, storage) in stores {
+        let pruned = disk.storage.prune(&Selection::All, SystemTime::now());
+        let pruned: Vec<_> = pruned.map(|outcome| outcome.unwrap().result.unwrap()).collect().await;
+        assert_eq!(pruned, [Erasure::Absent]);
+        assert_eq!(history(&storage).await, "");
+    }
 }

@@ -7,7 +7,9 @@
 use std::sync::Arc;
 
 use super::{SnapshotStorage, Writer};
-use crate::{ErrorKind, Page, PageOptions, Result, Scope, Snapshot, TranscriptStorage};
+use crate::{
+    ErrorKind, Page, PageOptions, Result, Scope, Snapshot, TranscriptStorage, format::Migration,
+};
 
 impl SnapshotStorage {
     /// This storage, reading chats that it does not have yet from `old`. Each moves here at its next
@@ -41,8 +43,8 @@ impl SnapshotStorage {
         scope: &Scope,
         options: &PageOptions,
     ) -> Result<Page> {
-        let (page, awaits_history) = self.page(&key, options).await?;
-        if self.old.is_none() || !awaits_history {
+        let (page, migration) = self.page(&key, options).await?;
+        if self.old.is_none() || migration != Migration::AwaitsHistory {
             return Ok(page);
         }
         Ok(Page::of(&self.load_for(key, scope, &mut Writer::new()).await?, options))

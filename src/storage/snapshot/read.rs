@@ -6,7 +6,7 @@ use super::{SnapshotStorage, Writer, compute};
 use crate::{
     Error, ErrorKind, Page, PageOptions, Result, Scope, Snapshot,
     backend::{Object, Want},
-    format::{self, Decoded, Header, Index},
+    format::{self, Decoded, Header, Index, Migration},
     transcript::page::Pager,
 };
 
@@ -50,15 +50,15 @@ impl SnapshotStorage {
         Ok(Some((object, decoded)))
     }
 
-    /// A page, and whether the chat may have older history in the storage being migrated from.
-    pub(super) async fn page(&self, key: &str, options: &PageOptions) -> Result<(Page, bool)> {
+    /// A page, and how the chat stands to a storage being migrated from.
+    pub(super) async fn page(&self, key: &str, options: &PageOptions) -> Result<(Page, Migration)> {
         let is_part = options.before.is_some() || options.limit.is_some_and(|limit| limit > 0);
         let tail = if is_part {
             self.tail(key, PAGE_TAIL_LEN).await
         } else {
             self.get(key, Want::Whole).await
         };
-        let Some(tail) = tail? else { return Ok((Page::default(), true)) };
+        let Some(tail) = tail? else { return Ok((Page::default(), Migration::AwaitsHistory)) };
 
         if Index::len_at_end_of(&tail.bytes).is_some() {
             let index = self.index(key, &tail, self.size_limit)?;
@@ -78,7 +78,7 @@ impl SnapshotStorage {
                     let pager = Pager { hashes: &index.hashes, options: &options };
                     Ok((
                         pager.select(&window, span.first_entry, index.cursors()),
-                        index.header.awaits_history,
+                        index.header.migration,
                     ))
                 });
                 return page.await.map_err(self.at(key));
@@ -86,9 +86,9 @@ impl SnapshotStorage {
         }
         // A plain format, or a save came between the two reads. One whole read is one version.
         let Some(decoded) = self.decode_rest(key, &tail).await? else {
-            return Ok((Page::default(), true));
+            return Ok((Page::default(), Migration::AwaitsHistory));
         };
-        Ok((Page::of(&decoded.snapshot, options), decoded.header.awaits_history))
+        Ok((Page::of(&decoded.snapshot, options), decoded.header.migration))
     }
 
     /// Reads no more of a blob than its index, whatever its size.

@@ -6,7 +6,7 @@ use super::{erased::Erased, fingerprints::Fingerprints, frame_cache::FrameCache,
 use crate::{
     Cursors, Scope, Snapshot, Transcript,
     backend::{Object, Stamp},
-    format::{Decoded, Header, Lineage, WriteId},
+    format::{Decoded, Header, Lineage, Migration, WriteId},
     transcript::merge,
 };
 
@@ -40,7 +40,7 @@ pub struct Writer {
 struct Stored {
     stamp: Option<Stamp>,
     lineage: Lineage,
-    awaits_history: bool,
+    migration: Migration,
     snapshot: Snapshot,
 }
 
@@ -49,7 +49,7 @@ impl Default for Stored {
         Self {
             stamp: None,
             lineage: Lineage::default(),
-            awaits_history: true,
+            migration: Migration::AwaitsHistory,
             snapshot: Snapshot::default(),
         }
     }
@@ -157,14 +157,15 @@ impl Writer {
             && (self.epoch.is_none() || epoch != Some(Lineage::UNKNOWN_EPOCH))
             && (self.epoch.is_some()
                 || header.deleted
-                || (!header.awaits_history && self.erased.is_all_gone(&self.base, &snapshot)));
+                || (header.migration != Migration::AwaitsHistory
+                    && self.erased.is_all_gone(&self.base, &snapshot)));
         if is_deleted {
             self.base = self.erased.erase(&self.base, &snapshot);
         }
         self.epoch = epoch;
         self.frames.set(frames);
-        let awaits_history = stamp.is_none() || header.awaits_history;
-        self.stored = Stored { stamp, lineage: header.lineage, awaits_history, snapshot };
+        let migration = if stamp.is_none() { Migration::AwaitsHistory } else { header.migration };
+        self.stored = Stored { stamp, lineage: header.lineage, migration, snapshot };
         landed
     }
 
@@ -175,7 +176,7 @@ impl Writer {
     }
 
     pub(super) fn awaits_history(&self) -> bool {
-        self.stored.awaits_history && !self.old_is_empty
+        self.stored.migration == Migration::AwaitsHistory && !self.old_is_empty
     }
 
     /// Puts the old storage's history in front of the stored chat. The next save keeps it there.
@@ -183,7 +184,7 @@ impl Writer {
         self.old_is_empty = old.is_empty();
         if !self.old_is_empty {
             self.stored.snapshot = merge(&Snapshot::default(), &self.stored.snapshot, old);
-            self.stored.awaits_history = false;
+            self.stored.migration = Migration::HidesOldCopy;
         }
     }
 
@@ -204,7 +205,7 @@ impl Writer {
             tenant: scope.tenant.clone(),
             lineage,
             saved_at: now_millis(),
-            awaits_history: self.stored.awaits_history && (migrating || !is_new),
+            migration: if is_new && !migrating { Migration::None } else { self.stored.migration },
             ..Header::default()
         };
         Attempt { header, merged, next_base }
@@ -235,11 +236,11 @@ impl Writer {
     }
 
     pub(super) fn confirm(&mut self, Attempt { header, merged, next_base }: Attempt, stamp: Stamp) {
-        let Header { lineage, awaits_history, .. } = header;
+        let Header { lineage, migration, .. } = header;
         self.unconfirmed.clear();
         self.erased.confirmed();
         (self.base, self.epoch) = (next_base, Some(lineage.epoch));
-        self.stored = Stored { stamp: Some(stamp), lineage, awaits_history, snapshot: merged };
+        self.stored = Stored { stamp: Some(stamp), lineage, migration, snapshot: merged };
     }
 }
 
