@@ -60,6 +60,12 @@ async fn wrong_credentials_are_named() {
     let credentials = Credentials::new(ACCESS_KEY, "private", None, None, "tests");
     let storage = builder(&bucket).client(bucket.client()).credentials(credentials);
     assert_refused(&storage.build().unwrap(), ErrorKind::Denied, "credentials are wrong").await;
+
+    for (id, token) in [("private\n", None), (ACCESS_KEY, Some("private\r".into()))] {
+        let credentials = Credentials::new(id, SECRET_KEY, token, None, "tests");
+        let storage = builder(&bucket).client(bucket.client()).credentials(credentials);
+        assert_refused(&storage.build().unwrap(), ErrorKind::Denied, "line break").await;
+    }
 }
 
 async fn a_missing_bucket_is_named(server: Server) {

@@ -58,6 +58,9 @@ impl<E: ProvideErrorMetadata + StdError + 'static> From<SdkError<E>> for Failure
             {
                 match root_cause(&error) {
                     cause if cause.contains("auth scheme") => denied(NO_CREDENTIALS),
+                    cause if cause.contains("header value") => denied(
+                        "the access key id, session token or region holds a line break or another control character",
+                    ),
                     cause => Self::Broken(cause),
                 }
             }
