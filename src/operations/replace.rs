@@ -24,6 +24,11 @@ impl SnapshotStorage {
     /// Cursors do not carry over. Nor does state when messages are cut, since it may tell of them.
     #[instrument(name = "chatsnap.fork", skip_all, fields(chat = ?from.chat_id))]
     pub async fn fork(&self, from: &Scope, to: &Scope, at: Option<&str>) -> Result<usize> {
+        if (&from.tenant, &from.chat_id) == (&to.tenant, &to.chat_id) {
+            return Err(ErrorKind::Invalid
+                .because("a fork needs an id of its own")
+                .in_chat(&to.chat_id));
+        }
         let source = self.load(from, &mut Writer::new()).await?;
         if source.is_empty() && !self.exists(from).await? {
             return Err(no_such_chat().in_chat(&from.chat_id));

@@ -198,6 +198,9 @@ fn a_slip_of_the_hand_erases_nothing_and_is_no_success() {
         ("--tenant other prune --older-than 0s --all-tenants --yes", 2),
         ("copy --url mistyped --to backup", 3),
         ("copy --to .chatsnap/backup", 2),
+        ("copy --to .", 2),
+        ("ls --url mistyped", 3),
+        ("fork a a --tenant acme", 2),
         ("verify --url mistyped", 3),
     ] {
         assert_eq!(store.run(line).code, Some(code), "{line}");

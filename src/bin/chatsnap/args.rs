@@ -1,8 +1,8 @@
 //! The commands, their flags and their help.
 
-use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint, builder::RangedU64ValueParser};
 
 /// Find, read, move, erase and recover the chats in a bucket or a folder
 #[derive(Parser)]
@@ -158,8 +158,8 @@ pub struct Show {
     /// The chat
     pub id: String,
     /// Only the newest N messages
-    #[arg(long, short = 'n', value_name = "N")]
-    pub limit: Option<NonZeroUsize>,
+    #[arg(long, short = 'n', value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    pub limit: Option<usize>,
     /// Only messages before this one
     #[arg(long, value_name = "MESSAGE", allow_hyphen_values = true)]
     pub before: Option<String>,

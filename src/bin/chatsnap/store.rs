@@ -43,7 +43,7 @@ impl StoreArgs {
         })
     }
 
-    pub fn reading(&self, url: &str) -> Builder {
+    fn reading(&self, url: &str) -> Builder {
         let limit = self.size_limit.unwrap_or(chatsnap::DEFAULT_SIZE_LIMIT);
         SnapshotStorage::builder().url(url).size_limit(limit)
     }

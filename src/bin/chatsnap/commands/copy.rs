@@ -17,11 +17,12 @@ const HINTS: Hints = &[
 
 pub async fn copy(store: &StoreArgs, args: &CopyTo) -> Result {
     let (source, destination) = (store.open_to_read()?, destination(store, args)?);
-    // The copies would be listed as the chats of one more tenant.
-    if args.to_endpoint.is_none() && destination.url().starts_with(&source.url()) {
+    // The inner store would be listed as a tenant of the outer one.
+    let (from, to) = (source.url(), destination.url());
+    if args.to_endpoint.is_none() && (to.starts_with(&from) || from.starts_with(&to)) {
         return Err(Failure::new(
             Status::Usage,
-            "--to names the store itself, or a place inside it",
+            "--to names the store itself, or a place inside or around it",
         ));
     }
     let selection = store.tenant_or_all();

@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub async fn ls(store: &StoreArgs, args: &Ls) -> Result {
-    let storage = store.reading(&store.url).build()?;
+    let storage = store.open_to_read()?;
     if args.tenants {
         store.refuse_tenant("--tenants")?;
         let line = |tenant: &String| match args.json {

@@ -17,7 +17,7 @@ use crate::{
 
 pub async fn show(store: &StoreArgs, args: Show) -> Result {
     let (storage, scope) = (store.open_to_read()?, store.scope(&args.id));
-    let options = PageOptions { limit: args.limit.map(usize::from), before: args.before };
+    let options = PageOptions { limit: args.limit, before: args.before };
     let (page, state) = if args.state {
         let chat = storage.export(&scope).await?.snapshot;
         (Page::of(&chat, &options), chat.state().cloned())
