@@ -5,9 +5,11 @@ import type {
   TranscriptChangeset,
   TranscriptLoadOptions,
   TranscriptScope,
+  TranscriptStorageContext,
 } from "@trigger.dev/sdk/ai";
 import { ChatsnapError, inChat } from "./error.js";
 import type { Chat, Cursors } from "./native.js";
+import { isObject } from "./origin.js";
 import type { SnapshotStorageOptions } from "./types.js";
 
 type TenantOf<TClientData> = SnapshotStorageOptions<TClientData>["tenant"];
@@ -29,6 +31,9 @@ export function optionalText(value: unknown, name: string): string | undefined {
 }
 
 export function checkOptions<T>(options: SnapshotStorageOptions<T>): void {
+  if (!isObject(options)) {
+    throw new ChatsnapError("CHATSNAP_CONFIG", "snapshotStorage takes an object, such as { url }");
+  }
   const isAmount = (value: unknown) => typeof value === "number" && value >= 0;
   const { credentials, migrateFrom } = options;
   const rules: [keyof typeof options, boolean, string][] = [
@@ -48,8 +53,12 @@ export function checkOptions<T>(options: SnapshotStorageOptions<T>): void {
     ["sizeLimit", isAmount(options.sizeLimit), "a number of bytes"],
     ["timeoutMs", isAmount(options.timeoutMs), "a number of milliseconds"],
   ];
-  if (typeof options !== "object") {
-    throw new ChatsnapError("CHATSNAP_CONFIG", "snapshotStorage takes an object, such as { url }");
+  // A misspelt `tenant` or `kmsKeyId` would otherwise turn a protection off.
+  const names: string[] = rules.map(([name]) => name);
+  const unknown = Object.keys(options).find((name) => !names.includes(name));
+  if (unknown !== undefined) {
+    const message = `there is no option ${JSON.stringify(unknown)}; there are: ${names.join(", ")}`;
+    throw new ChatsnapError("CHATSNAP_CONFIG", message);
   }
   for (const [name, holds, expected] of rules) {
     if (options[name] !== undefined && !holds) {
@@ -102,9 +111,12 @@ export function cursorsOf({ cursors }: TranscriptChangeset): Cursors {
   };
 }
 
-export function checkChangeset(changeset: TranscriptChangeset): void {
+export function checkSave(context: TranscriptStorageContext, changeset: TranscriptChangeset): void {
+  // Saves without one would pass for a single run, and remove each other's messages.
+  text(context.runId, "runId");
   const entries: unknown = changeset?.transcript?.entries;
-  if (!Array.isArray(entries) || entries.findIndex((entry) => !entry) !== -1) {
+  const isNoEntry = (entry: unknown) => !(isObject(entry) && "message" in entry);
+  if (!Array.isArray(entries) || entries.findIndex(isNoEntry) !== -1) {
     const message = "changeset.transcript.entries must be an array of { id, final, message }";
     throw new ChatsnapError("CHATSNAP_INVALID", message);
   }

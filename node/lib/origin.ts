@@ -40,6 +40,6 @@ export function originOf(message: unknown): symbol | undefined {
   return isObject(message) ? Marked.originOf(message) : undefined;
 }
 
-function isObject(value: unknown): value is object {
+export function isObject(value: unknown): value is object {
   return typeof value === "object" && value !== null;
 }

@@ -49,7 +49,7 @@ export function snapshotStorage<TClientData = unknown>(
 
     async save(context, changeset) {
       const chat = chatOf(context);
-      check.checkChangeset(changeset);
+      check.checkSave(context, changeset);
       const cursors = check.cursorsOf(changeset);
       const call = withOld(migrateFrom, context);
       const kept = writers.acquire(chat, context, changeset);
@@ -68,8 +68,8 @@ export function snapshotStorage<TClientData = unknown>(
       }
     },
 
-    async delete(scope, { force } = {}) {
-      return native.delete(chatOf(scope), force === true).catch(rethrowNative);
+    async delete(scope, options) {
+      return native.delete(chatOf(scope), options?.force === true).catch(rethrowNative);
     },
 
     async *list(scope) {

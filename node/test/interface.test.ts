@@ -15,12 +15,18 @@ describe("options", () => {
     expect(() => snapshotStorage()).toThrow(/CHATSNAP_URL/);
   });
 
+  it.each([null, "s3://my-bucket"])("are an object, not %o", (options) => {
+    expect(() => snapshotStorage(options as never)).toThrow(/takes an object/);
+  });
+
   it.each([
     { url: "https://example.com/chats" },
     { url: 7 },
     { endpoint: "minio:9000" },
     { credentials: { accessKeyId: "id" } },
     { tenant: "acme" },
+    { tenants: String },
+    { kmsKeyID: "key" },
     { migrateFrom: {} },
     { kmsKeyId: "" },
     { memoryBudget: Number.NaN },
@@ -116,6 +122,23 @@ describe("what browsers send", () => {
     await runOf(storage, scope)("u1 \ufffd u3", { state: "private" });
     const page = await storage.load(scope, options as never);
     expect([idsOf(page), page.state, page.nonFinalIds]).toEqual([expected, null, []]);
+  });
+});
+
+describe("a malformed save", () => {
+  const storage = bucket.storage();
+
+  it.each([
+    ["bare messages for entries", "run", [message("u1"), message("a1")]],
+    ["entries that are not objects", "run", ["u1", 1]],
+    ["no run id", undefined, []],
+  ])("with %s is refused, and changes nothing", async (_, runId, entries) => {
+    const scope = newScope();
+    await runOf(storage, scope, { runId: "run" })("u1");
+    const changeset = { transcript: { entries, state: null } };
+    const saving = storage.save({ ...scope, runId } as never, changeset as never);
+    await expect(saving).rejects.toMatchObject(invalid);
+    expect(await bucket.ids(scope.chatId)).toBe("u1");
   });
 });
 
