@@ -60,6 +60,25 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
     expect(await bucket.ids(scope.chatId)).toBe(expected);
   });
 
+  it("gives a fork's first run its history through the documented hook", async () => {
+    const { scope, storage } = await forkedChat();
+    const prompts = await inRun(
+      storage,
+      scope.chatId,
+      {
+        async onTurnStart({ chatId, clientData, continuation, turn, uiMessages }) {
+          if (continuation || turn > 0) return;
+          const { messages } = await storage.load({ chatId, clientData }, {});
+          const earlier = messages.filter(({ id }) => !uiMessages.some((own) => own.id === id));
+          if (earlier.length > 0) chat.history.set([...earlier, ...uiMessages]);
+        },
+      },
+      (run) => run.ask("u3 u4"),
+    );
+    expect(prompts[0]).toMatch(/text of u1.*text of a1.*text of u2.*text of a2.*text of u3/);
+    expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2 u3 a3 u4 a4");
+  });
+
   it("keeps a regenerate as a continuation's first act", async () => {
     const { chatId } = await existingChat();
     await inRun(bucket.storage(), chatId, { continuation }, (run) => run.regenerate("a2b"));
