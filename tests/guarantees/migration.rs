@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use chatsnap::{
@@ -10,9 +10,11 @@ use chatsnap::{
     Scope, Selection, Snapshot, SnapshotStorage, Transcript, TranscriptStorage, Writer,
     async_trait,
 };
-use futures_util::StreamExt;
 
-use crate::harness::{CHAT, Disk, Run, cursors, entries, load, stored, stored_state, words};
+use crate::{
+    harness::{CHAT, Disk, Run, cursors, entries, load, stored, stored_state, words},
+    support::{next_second, results},
+};
 
 #[derive(Clone, Copy, Debug)]
 enum Mood {
@@ -199,12 +201,10 @@ async fn a_deleted_chat_does_not_return_after_a_prune() {
         old.set(Mood::Answers);
         stores.push((disk, storage));
     }
-    // Ages count in whole seconds.
-    tokio::time::sleep(Duration::from_millis(1100)).await;
+    let cutoff = next_second().await;
     for (disk, storage) in stores {
-        let pruned = disk.storage.prune(&Selection::All, SystemTime::now());
-        let pruned: Vec<_> = pruned.map(|outcome| outcome.unwrap().result.unwrap()).collect().await;
-        assert_eq!(pruned, [Erasure::Absent]);
+        let pruned = results(disk.storage.prune(&Selection::All, cutoff)).await;
+        assert_eq!(pruned, [Ok(Erasure::Absent)]);
         assert_eq!(history(&storage).await, "");
     }
 }

@@ -10,13 +10,9 @@ mod erase;
 mod list;
 mod recover;
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use chatsnap::{
-    Builder, Conversation, ErrorKind, Message, Outcomes, Role, Scope, Selection, SnapshotStorage,
-};
+use chatsnap::{Builder, Conversation, Message, Role, Scope, Selection, SnapshotStorage};
 use futures_util::TryStreamExt;
-use support::{Bucket, Proxy};
+use support::{Bucket, Proxy, next_second, results};
 use tempfile::TempDir;
 
 fn folder() -> (TempDir, SnapshotStorage) {
@@ -57,20 +53,6 @@ async fn chat_ids(storage: &SnapshotStorage, selection: Selection) -> Vec<String
     let mut ids: Vec<String> = ids.unwrap();
     ids.sort();
     ids
-}
-
-/// Runs a bulk operation. The results come in the order of the chats' ids.
-async fn results<T>(outcomes: Outcomes<'_, T>) -> Vec<Result<T, ErrorKind>> {
-    let mut outcomes: Vec<_> = outcomes.try_collect().await.unwrap();
-    outcomes.sort_by(|a, b| a.chat.chat_id.cmp(&b.chat.chat_id));
-    outcomes.into_iter().map(|outcome| outcome.result.map_err(|error| error.kind())).collect()
-}
-
-/// A cutoff after every save so far. Servers tell the time in whole seconds.
-async fn next_second() -> SystemTime {
-    let into_second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().subsec_millis();
-    tokio::time::sleep(Duration::from_millis(u64::from(1020 - into_second))).await;
-    SystemTime::now()
 }
 
 fn acme(chat_id: &str) -> Scope {

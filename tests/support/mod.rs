@@ -5,12 +5,14 @@
 #![allow(dead_code, unused_imports, unused_macros)]
 
 mod bucket;
+mod bulk;
 mod fault;
 mod http;
 pub mod proxy;
 pub mod server;
 
 pub use bucket::Bucket;
+pub use bulk::{next_second, results};
 pub use fault::{Action, Gate};
 pub use proxy::{Proxy, Request};
 pub(crate) use server::on_servers;
