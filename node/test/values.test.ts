@@ -99,15 +99,15 @@ describe("stored values", () => {
   it("are read when save is called, even while an earlier save is under way", async () => {
     const [storage, scope] = [bucket.storage(), newScope()];
     const save = runOf(storage, scope);
-    const [list, state, cursors] = [messages("u1"), { lane: ["a"] }, { lastOutEventId: "1" }];
+    const [list, state, cursors] = [messages("u1"), { section: ["a"] }, { lastOutEventId: "1" }];
     const saves = [save("u0"), save(list, { state, cursors })];
     list[0]?.parts.pop();
-    state.lane.push("b");
+    state.section.push("b");
     cursors.lastOutEventId = "2";
     await Promise.all(saves);
     expect(await storage.load(scope)).toEqual({
       messages: messages("u1"),
-      state: { lane: ["a"] },
+      state: { section: ["a"] },
       cursors: { lastOutEventId: "1" },
       nonFinalIds: [],
     });

@@ -8,7 +8,7 @@ pub struct Check {
     pub name: &'static str,
     /// How it went.
     pub status: CheckStatus,
-    /// What was found and, unless it passed, how to mend it.
+    /// What was found and, unless it passed, how to repair it.
     pub detail: String,
 }
 
@@ -19,7 +19,7 @@ pub enum CheckStatus {
     Passed,
     /// Saving and loading work, but something else is missing or will be costly.
     Warning,
-    /// Chats cannot be saved, loaded or erased until this is mended.
+    /// Chats cannot be saved, loaded or erased until this is repaired.
     Failed,
 }
 

@@ -17,7 +17,7 @@ use futures_util::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{Backend, Check, Listed, Object, Stamp, Version, Want, off_thread};
+use super::{Backend, Check, Listed, Object, Revision, Version, Want, off_thread};
 use crate::{Error, ErrorKind, Result};
 
 // No chat's or tenant's name begins with a dot.
@@ -80,14 +80,19 @@ impl Backend for Folder {
                 bytes,
                 start,
                 len,
-                stamp: stamp(&mut file)?,
+                revision: revision(&mut file)?,
                 modified: metadata.modified()?,
             })))
         };
         self.at(key, read).await?
     }
 
-    async fn put(&self, key: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>> {
+    async fn put(
+        &self,
+        key: &str,
+        body: Bytes,
+        expected: Option<&Revision>,
+    ) -> Result<Option<Revision>> {
         let (expected, timeout) = (expected.cloned(), self.timeout);
         self.at(key, move |path| {
             let staging = path.with_file_name(STAGING);
@@ -96,7 +101,7 @@ impl Backend for Folder {
                 tempfile::Builder::new().prefix(&staging_prefix(path)).tempfile_in(staging)?;
             staged.write_all(&body)?;
             staged.as_file().sync_all()?;
-            let written = stamp(staged.as_file_mut())?;
+            let written = revision(staged.as_file_mut())?;
             // The staged file is gone if the chat was erased meanwhile.
             let rename = || if_present(staged.persist(path).map_err(io::Error::from));
             Ok(swap(path, expected.as_ref(), timeout, rename)?.map(|_| written))
@@ -118,7 +123,7 @@ impl Backend for Folder {
     }
 
     /// All that can be left of earlier content is the staged file of a process that was killed.
-    async fn erase_before(&self, key: &str, _stamp: &Stamp) -> Result<()> {
+    async fn erase_before(&self, key: &str, _revision: &Revision) -> Result<()> {
         self.at(key, |path| {
             let prefix = staging_prefix(path);
             for entry in
@@ -134,10 +139,10 @@ impl Backend for Folder {
         .await
     }
 
-    async fn remove_safely(&self, key: &str, stamp: &Stamp) -> Result<bool> {
-        let (stamp, timeout) = (stamp.clone(), self.timeout);
+    async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {
+        let (revision, timeout) = (revision.clone(), self.timeout);
         let remove = move |path: &Path| {
-            swap(path, Some(&stamp), timeout, || if_present(fs::remove_file(path)))
+            swap(path, Some(&revision), timeout, || if_present(fs::remove_file(path)))
         };
         Ok(self.at(key, remove).await?.is_some())
     }
@@ -146,7 +151,7 @@ impl Backend for Folder {
         let round_trip = async {
             self.put(PROBE, Bytes::new(), None).await?;
             if let Some(probe) = self.get(PROBE, Want::Whole, usize::MAX).await? {
-                self.remove_safely(PROBE, &probe.stamp).await?;
+                self.remove_safely(PROBE, &probe.revision).await?;
             }
             Ok("files can be written, locked, read and removed")
         };
@@ -160,12 +165,12 @@ impl Backend for Folder {
 /// Runs `change` under the folder's lock if the file is as expected, and makes it durable.
 fn swap<T>(
     path: &Path,
-    expected: Option<&Stamp>,
+    expected: Option<&Revision>,
     timeout: Duration,
     change: impl FnOnce() -> io::Result<Option<T>>,
 ) -> io::Result<Option<T>> {
     let lock = lock(&path.with_file_name(LOCK), timeout)?;
-    let current = if_present(File::open(path))?.as_mut().map(stamp).transpose()?;
+    let current = if_present(File::open(path))?.as_mut().map(revision).transpose()?;
     if current.as_ref() != expected {
         return Ok(None);
     }
@@ -193,12 +198,12 @@ fn lock(path: &Path, timeout: Duration) -> io::Result<File> {
 }
 
 /// A blob's last bytes differ with each write; the time and length catch edits by other programs.
-fn stamp(file: &mut File) -> io::Result<Stamp> {
+fn revision(file: &mut File) -> io::Result<Revision> {
     let metadata = file.metadata()?;
     let len = usize::try_from(metadata.len()).unwrap_or(usize::MAX);
     let tail = crc32fast::hash(&read_range(file, len.saturating_sub(4096)..len)?);
     let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-    Ok(Stamp { etag: format!("{len}-{}-{tail}", modified.as_nanos()), version: None })
+    Ok(Revision { etag: format!("{len}-{}-{tail}", modified.as_nanos()), version: None })
 }
 
 fn read_range(file: &mut File, range: Range<usize>) -> io::Result<Vec<u8>> {

@@ -35,7 +35,12 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Writes only over `expected`, or over nothing when that is `None`. Returns `None` if refused.
     /// The write may have landed even so, as it may after an error.
-    async fn put(&self, key: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>>;
+    async fn put(
+        &self,
+        key: &str,
+        body: Bytes,
+        expected: Option<&Revision>,
+    ) -> Result<Option<Revision>>;
 
     /// What lies directly in the root, or in a tenant's folder.
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>>;
@@ -43,11 +48,11 @@ pub(crate) trait Backend: Send + Sync {
     /// The stored versions of `key`, newest first.
     async fn versions(&self, key: &str) -> Result<Vec<Version>>;
 
-    /// Erases everything that `key` held before the write `stamp`.
-    async fn erase_before(&self, key: &str, stamp: &Stamp) -> Result<()>;
+    /// Erases everything that `key` held before the write `revision`.
+    async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()>;
 
-    /// Removes `key` if it is still at `stamp`, and if that cannot race with a save.
-    async fn remove_safely(&self, key: &str, stamp: &Stamp) -> Result<bool>;
+    /// Removes `key` if it is still at `revision`, and if that cannot race with a save.
+    async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool>;
 
     /// Tries everything that the storage needs.
     async fn diagnose(&self) -> Vec<Check>;
@@ -55,7 +60,7 @@ pub(crate) trait Backend: Send + Sync {
 
 /// Identifies one write of an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
+pub(crate) struct Revision {
     pub etag: String,
     pub version: Option<String>,
 }
@@ -77,7 +82,7 @@ pub(crate) struct Object {
     pub start: usize,
     /// The whole object's length.
     pub len: usize,
-    pub stamp: Stamp,
+    pub revision: Revision,
     pub modified: SystemTime,
 }
 

@@ -9,8 +9,9 @@ use super::{
     Frames, Header, Index, Lineage, WriteId, damaged,
     frames::QUICK_LEVEL,
     index::{FrameSize, Span},
-    lane::{Frame, compress, decompress, raw_len},
-    plain, text,
+    plain,
+    section::{Frame, compress, decompress, raw_len},
+    text,
 };
 use crate::{Cursors, Entry, Error, Json, Result, Snapshot, Transcript, transcript::page::hash_id};
 
@@ -122,7 +123,7 @@ pub(crate) fn decode_entries(index: &Index, span: &Span, mut bytes: &[u8]) -> Re
     read_entries(&cut_frames(&mut bytes, &index.entries[span.frames.clone()])?)
 }
 
-/// Takes one lane's frames off the front of `rest`.
+/// Takes one section's frames off the front of `rest`.
 fn cut_frames(rest: &mut &[u8], sizes: &[FrameSize]) -> Result<Vec<Frame>> {
     let mut end = 0;
     let cut = |size: &FrameSize| {

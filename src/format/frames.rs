@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    lane::{self, Frame, Item, Piece, compressed_len, raw_len},
+    section::{self, Frame, Item, Piece, compressed_len, raw_len},
     text,
 };
 use crate::{
@@ -63,8 +63,8 @@ impl Frames {
         let pieces = |frames| self.loose_runs(frames).map(Piece::Fresh).collect();
         Ok(Packs(Self {
             transcript: Arc::clone(&self.transcript),
-            state: lane::frames(state_bytes(&self.transcript), pieces(&self.state), PACK_LEVEL)?,
-            entries: lane::frames(&self.transcript.entries, pieces(&self.entries), PACK_LEVEL)?,
+            state: section::frames(state_bytes(&self.transcript), pieces(&self.state), PACK_LEVEL)?,
+            entries: section::frames(&self.transcript.entries, pieces(&self.entries), PACK_LEVEL)?,
             hashes: Vec::new(),
         }))
     }
@@ -80,13 +80,13 @@ impl Frames {
     /// The frames of state and of entries whose content is also in `transcript`.
     fn surviving(&self, transcript: &Transcript) -> (Vec<Frame>, Vec<Frame>) {
         (
-            lane::surviving(&self.state, state_bytes(&self.transcript), state_bytes(transcript)),
-            lane::surviving(&self.entries, &self.transcript.entries, &transcript.entries),
+            section::surviving(&self.state, state_bytes(&self.transcript), state_bytes(transcript)),
+            section::surviving(&self.entries, &self.transcript.entries, &transcript.entries),
         )
     }
 
-    fn loose_runs(&self, lane: &[Frame]) -> impl Iterator<Item = Range<usize>> {
-        lane::loose_runs(lane, self.compressed_len()).take(PACKS_AT_ONCE)
+    fn loose_runs(&self, section: &[Frame]) -> impl Iterator<Item = Range<usize>> {
+        section::loose_runs(section, self.compressed_len()).take(PACKS_AT_ONCE)
     }
 
     /// The size of the frames' text.
@@ -111,8 +111,8 @@ impl Draft {
         hashes: Vec<IdHash>,
     ) -> Self {
         Self {
-            state: lane::cover(state_bytes(transcript), state),
-            entries: lane::cover(&transcript.entries, entries),
+            state: section::cover(state_bytes(transcript), state),
+            entries: section::cover(&transcript.entries, entries),
             transcript: Arc::clone(transcript),
             hashes,
         }
@@ -127,18 +127,18 @@ impl Draft {
 
     pub fn compress(self) -> Result<Frames> {
         Ok(Frames {
-            state: lane::frames(state_bytes(&self.transcript), self.state, QUICK_LEVEL)?,
-            entries: lane::frames(&self.transcript.entries, self.entries, QUICK_LEVEL)?,
+            state: section::frames(state_bytes(&self.transcript), self.state, QUICK_LEVEL)?,
+            entries: section::frames(&self.transcript.entries, self.entries, QUICK_LEVEL)?,
             hashes: self.hashes,
             transcript: self.transcript,
         })
     }
 }
 
-fn measure<T: Item>(lane: &[T], pieces: &[Piece]) -> (usize, usize) {
+fn measure<T: Item>(section: &[T], pieces: &[Piece]) -> (usize, usize) {
     pieces.iter().fold((0, 0), |(kept, fresh), piece| match piece {
         Piece::Kept(frame) => (kept + frame.raw_len, fresh),
-        Piece::Fresh(items) => (kept, fresh + T::text_len(&lane[items.clone()])),
+        Piece::Fresh(items) => (kept, fresh + T::text_len(&section[items.clone()])),
     })
 }
 

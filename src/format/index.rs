@@ -45,7 +45,7 @@ impl Lineage {
     }
 
     /// Whether it began over a damaged object. A plain format's stands in as an attempt 0.
-    pub fn is_mended(&self) -> bool {
+    pub fn is_repaired(&self) -> bool {
         self.epoch == Self::UNKNOWN_EPOCH && self.writes.iter().all(|write| write.attempt > 0)
     }
 

@@ -4,8 +4,8 @@ mod blob;
 mod document;
 mod frames;
 mod index;
-mod lane;
 mod plain;
+mod section;
 mod text;
 
 pub(crate) use blob::{

@@ -73,8 +73,8 @@ impl SnapshotStorage {
 }
 
 fn compare(ours: &Header, theirs: &Header, force: Force) -> Result<Copied> {
-    // Damage takes the epoch with it, and mending that is no deletion.
-    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch || ours.lineage.is_mended();
+    // Damage takes the epoch with it, and repairing that is no deletion.
+    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch || ours.lineage.is_repaired();
     let is_earlier_copy = theirs.copied && same_epoch && theirs.saved_at <= ours.saved_at;
     if ours.lineage == theirs.lineage {
         Ok(Copied::Unchanged)

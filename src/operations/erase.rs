@@ -83,15 +83,15 @@ impl SnapshotStorage {
         };
         let nothing = (&Snapshot::default(), &Frames::default());
         let tombstone = self.rewrite(&key, self.peek(&key).await?, nothing, force, decide).await?;
-        let Some(stamp) = tombstone.stamp.filter(|_| erasure != Erasure::Kept) else {
+        let Some(revision) = tombstone.revision.filter(|_| erasure != Erasure::Kept) else {
             return Ok(erasure);
         };
         // Also under an old tombstone: the run that wrote it may have been interrupted.
-        let erased = self.backend.erase_before(&key, &stamp).await;
+        let erased = self.backend.erase_before(&key, &revision).await;
         erased.map_err(|error| {
             error.at("it is deleted, but its earlier versions are not yet erased")
         })?;
-        if may_clear && !tombstone.wrote && self.backend.remove_safely(&key, &stamp).await? {
+        if may_clear && !tombstone.wrote && self.backend.remove_safely(&key, &revision).await? {
             return Ok(Erasure::TombstoneCleared);
         }
         Ok(erasure)

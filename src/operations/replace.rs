@@ -54,7 +54,7 @@ impl SnapshotStorage {
     }
 
     /// Makes a version from the chat's [`history`](Self::history) the current one. This is a new
-    /// write, so it can be undone, and it mends a damaged chat.
+    /// write, so it can be undone, and it repairs a damaged chat.
     #[instrument(name = "chatsnap.restore", skip_all, fields(chat = ?scope.chat_id))]
     pub async fn restore(&self, scope: &Scope, version: &str) -> Result<()> {
         let restore = async |key: String| {

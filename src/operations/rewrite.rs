@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::Force;
 use crate::{
     Error, ErrorKind, Result, Scope, Snapshot, SnapshotStorage,
-    backend::Stamp,
+    backend::Revision,
     format::{Frames, Header, Lineage, Migration, WriteId},
     storage::snapshot::{Contention, Peek, now_millis, random_id},
 };
@@ -22,7 +22,7 @@ pub(super) enum Current {
 pub(super) struct Rewritten {
     pub wrote: bool,
     /// What the key holds now.
-    pub stamp: Option<Stamp>,
+    pub revision: Option<Revision>,
 }
 
 impl SnapshotStorage {
@@ -39,22 +39,22 @@ impl SnapshotStorage {
         let mut contention = Contention::new(self.timeout);
         let mut sent: Vec<Lineage> = Vec::new();
         loop {
-            let stamp = peek.as_ref().map(|peek| peek.object.stamp.clone());
+            let revision = peek.as_ref().map(|peek| peek.object.revision.clone());
             let current = current(peek, force)?;
             if let Current::Readable(header, _) = &current
                 && sent.iter().any(|attempt| header.lineage.includes(attempt))
             {
-                return Ok(Rewritten { wrote: true, stamp });
+                return Ok(Rewritten { wrote: true, revision });
             }
             contention.check(true)?;
             let Some(header) = decide(current)? else {
-                return Ok(Rewritten { wrote: false, stamp });
+                return Ok(Rewritten { wrote: false, revision });
             };
             self.backend.ensure_conditional_writes().await?;
             let (_, body) = self.encode(frames, chat, &header).await?;
             sent.push(header.lineage);
-            if let Some(stamp) = self.backend.put(key, body, stamp.as_ref()).await? {
-                return Ok(Rewritten { wrote: true, stamp: Some(stamp) });
+            if let Some(revision) = self.backend.put(key, body, revision.as_ref()).await? {
+                return Ok(Rewritten { wrote: true, revision: Some(revision) });
             }
             contention.pause().await;
             peek = self.peek(key).await?;

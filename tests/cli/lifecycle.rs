@@ -54,7 +54,7 @@ fn every_command_works_on_the_default_folder() {
 
 on_servers!(
     every_command_works_on_a_bucket,
-    history_and_restore_mend_a_damaged_chat,
+    history_and_restore_repair_a_damaged_chat,
     the_kms_key_comes_from_the_flag_or_the_environment,
     doctor_names_the_missing_permission_and_fails,
     a_copy_gives_up_on_a_destination_that_refuses_every_write,
@@ -65,7 +65,7 @@ async fn every_command_works_on_a_bucket(server: Server) {
     a_whole_life(&Store::bucket(&bucket, bucket.endpoint()));
 }
 
-async fn history_and_restore_mend_a_damaged_chat(server: Server) {
+async fn history_and_restore_repair_a_damaged_chat(server: Server) {
     let bucket = server.versioned_bucket().await;
     let store = Store::bucket(&bucket, bucket.endpoint());
     store.add("a");

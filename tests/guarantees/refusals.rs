@@ -1,4 +1,4 @@
-//! What trying again cannot mend names its cause, and never reads as an empty chat.
+//! What trying again cannot repair names its cause, and never reads as an empty chat.
 
 use chatsnap::{
     ErrorKind, Force, PageOptions, SnapshotStorage, TranscriptStorage,

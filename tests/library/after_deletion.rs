@@ -1,4 +1,4 @@
-//! A conversation that goes on after its chat was deleted or mended.
+//! A conversation that goes on after its chat was deleted or repaired.
 
 use chatsnap::{Conversation, Force, Json, Message, Role, SnapshotStorage};
 
@@ -54,7 +54,7 @@ async fn a_summary_stays_out_when_its_messages_were_undone() {
 }
 
 #[tokio::test]
-async fn mending_a_damaged_chat_is_no_deletion() {
+async fn repairing_a_damaged_chat_is_no_deletion() {
     let (folder, storage) = folder();
     let mut chat = saved(&storage, &[message("u1")]).await;
     let backup = storage.export(chat.scope()).await.unwrap();

@@ -125,24 +125,24 @@ async fn a_chat_in_a_plain_format_is_copied_again_only_when_it_changes() {
 }
 
 #[tokio::test]
-async fn a_mended_chat_is_backed_up_again() {
+async fn a_repaired_chat_is_backed_up_again() {
     let ((from, source), (_to, backup)) = (folder(), folder());
-    for id in ["mended", "replaced"] {
+    for id in ["repaired", "replaced"] {
         say(&source, id, "m1").await;
     }
     copy(&source, &backup, Force::No).await;
-    std::fs::write(from.path().join("mended.json.zst"), "garbage").unwrap();
-    let saved = backup.export(&"mended".into()).await.unwrap();
-    source.import(&"mended".into(), &saved.snapshot, Force::Yes).await.unwrap();
+    std::fs::write(from.path().join("repaired.json.zst"), "garbage").unwrap();
+    let saved = backup.export(&"repaired".into()).await.unwrap();
+    source.import(&"repaired".into(), &saved.snapshot, Force::Yes).await.unwrap();
     // A plain format has no epoch either, but nothing says that it is the same chat.
     std::fs::write(from.path().join("replaced.json.zst"), r#"{"version":1,"messages":[]}"#)
         .unwrap();
-    for id in ["mended", "replaced"] {
+    for id in ["repaired", "replaced"] {
         say(&source, id, "m2").await;
     }
     assert_eq!(
         copy(&source, &backup, Force::No).await,
         [Ok(Copied::Written), Err(ErrorKind::Conflict)]
     );
-    assert_eq!(message_ids(&backup, "mended").await, ["m1", "m2"]);
+    assert_eq!(message_ids(&backup, "repaired").await, ["m1", "m2"]);
 }

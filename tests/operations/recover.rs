@@ -7,7 +7,7 @@ use crate::{
 
 on_servers!(
     a_restore_is_a_new_write_that_can_be_undone,
-    a_restore_mends_a_damaged_chat_but_takes_no_damaged_version,
+    a_restore_repairs_a_damaged_chat_but_takes_no_damaged_version,
     an_import_never_replaces_a_chat_that_appears_meanwhile,
 );
 
@@ -26,7 +26,7 @@ async fn a_restore_is_a_new_write_that_can_be_undone(server: Server) {
     assert_eq!(storage.restore(&scope, "unknown").await.unwrap_err().kind(), ErrorKind::NotFound);
 }
 
-async fn a_restore_mends_a_damaged_chat_but_takes_no_damaged_version(server: Server) {
+async fn a_restore_repairs_a_damaged_chat_but_takes_no_damaged_version(server: Server) {
     let bucket = server.versioned_bucket().await;
     let (storage, scope) = (direct(&bucket), Scope::new("a"));
     say(&storage, "a", "m1").await;

@@ -41,11 +41,11 @@ impl S3 {
         let versioning = self.versioning().await;
 
         let is_written = written.is_ok();
-        // A write whose reply was lost has no stamp, but the read has.
-        let stamp = written.as_ref().ok().cloned().flatten();
-        let stamp = stamp.or_else(|| Some(read.as_ref().ok()?.as_ref()?.stamp.clone()));
+        // A write whose reply was lost has no revision, but the read has.
+        let revision = written.as_ref().ok().cloned().flatten();
+        let revision = revision.or_else(|| Some(read.as_ref().ok()?.as_ref()?.revision.clone()));
         let ever_versioned = matches!(versioning, Ok(Some(_)));
-        let version = stamp.and_then(|stamp| stamp.version);
+        let version = revision.and_then(|revision| revision.version);
         let version = version.or_else(|| ever_versioned.then(|| UNVERSIONED.to_owned()));
 
         let granted = match self.options.kms_key_id {

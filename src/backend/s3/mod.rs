@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 
 pub(crate) use client::S3Options;
 
-use super::{Backend, Check, Listed, Object, Stamp, Version, Want};
+use super::{Backend, Check, Listed, Object, Revision, Version, Want};
 use crate::Result;
 use retry::Call;
 
@@ -103,8 +103,13 @@ impl Backend for S3 {
         self.download(key, want, max_len).await
     }
 
-    async fn put(&self, key: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>> {
-        self.upload(key, body, expected.map(|stamp| stamp.etag.as_str())).await
+    async fn put(
+        &self,
+        key: &str,
+        body: Bytes,
+        expected: Option<&Revision>,
+    ) -> Result<Option<Revision>> {
+        self.upload(key, body, expected.map(|revision| revision.etag.as_str())).await
     }
 
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
@@ -124,12 +129,12 @@ impl Backend for S3 {
         self.kept_versions(key).await
     }
 
-    async fn erase_before(&self, key: &str, stamp: &Stamp) -> Result<()> {
-        self.erase_versions_before(key, stamp).await
+    async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()> {
+        self.erase_versions_before(key, revision).await
     }
 
-    async fn remove_safely(&self, key: &str, stamp: &Stamp) -> Result<bool> {
-        Ok(self.probe_removal_once().await? && self.delete(key, None, Some(&stamp.etag)).await?)
+    async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {
+        Ok(self.probe_removal_once().await? && self.delete(key, None, Some(&revision.etag)).await?)
     }
 
     async fn diagnose(&self) -> Vec<Check> {

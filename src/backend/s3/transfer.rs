@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     ErrorKind, Result,
-    backend::{Object, Stamp, Want, too_long},
+    backend::{Object, Revision, Want, too_long},
 };
 
 impl S3 {
@@ -68,7 +68,7 @@ impl S3 {
         key: &str,
         body: Bytes,
         etag: Option<&str>,
-    ) -> Result<Option<Stamp>> {
+    ) -> Result<Option<Revision>> {
         // With the checksum given, the SDK sends the body as it is: no SHA-256, no chunk encoding.
         let checksum = aws_smithy_types::base64::encode(crc32fast::hash(&body).to_be_bytes());
         let kms_key_id = &self.options.kms_key_id;
@@ -85,7 +85,7 @@ impl S3 {
                 .body(ByteStream::from_body_1_x(Upload { rest: body.clone(), progress }));
             async move {
                 match sent(request.customize().disable_payload_signing().send()).await {
-                    Ok(reply) => stamp(reply.e_tag, reply.version_id).map(Some),
+                    Ok(reply) => revision(reply.e_tag, reply.version_id).map(Some),
                     Err(failure) if failure.has_status(412) || failure.is_missing_object() => {
                         Ok(None)
                     }
@@ -148,13 +148,13 @@ async fn receive(
         start,
         len,
         modified,
-        stamp: stamp(reply.e_tag, reply.version_id)?,
+        revision: revision(reply.e_tag, reply.version_id)?,
     })
 }
 
-fn stamp(etag: Option<String>, version: Option<String>) -> Result<Stamp, Failure> {
+fn revision(etag: Option<String>, version: Option<String>) -> Result<Revision, Failure> {
     let cause = "the reply has no ETag; check that the endpoint is an S3 server";
-    Ok(Stamp {
+    Ok(Revision {
         etag: etag.ok_or_else(|| Failure::Final(ErrorKind::Config.because(cause)))?,
         version,
     })

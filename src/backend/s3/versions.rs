@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::{S3, failure::sent, retry::Call, time};
 use crate::{
     Error, ErrorKind, Result,
-    backend::{Backend, Stamp, Version},
+    backend::{Backend, Revision, Version},
 };
 
 /// The version id of an object written while versioning was off.
@@ -25,9 +25,9 @@ impl S3 {
         Ok(versions)
     }
 
-    pub(super) async fn erase_versions_before(&self, key: &str, stamp: &Stamp) -> Result<()> {
-        let kept = stamp.version.as_deref().unwrap_or(UNVERSIONED);
-        let versions = self.versions_to_erase(key, stamp).await?;
+    pub(super) async fn erase_versions_before(&self, key: &str, revision: &Revision) -> Result<()> {
+        let kept = revision.version.as_deref().unwrap_or(UNVERSIONED);
+        let versions = self.versions_to_erase(key, revision).await?;
         let earlier = versions.into_iter().skip_while(|version| version.id != kept).skip(1);
         let erase = |version: Version| async move {
             self.delete(key, Some(&version.id), None).await.map(drop)
@@ -36,8 +36,8 @@ impl S3 {
     }
 
     /// With versioning suspended a write may get no version id, and older versions still exist.
-    async fn versions_to_erase(&self, key: &str, stamp: &Stamp) -> Result<Vec<Version>> {
-        if stamp.version.is_some() {
+    async fn versions_to_erase(&self, key: &str, revision: &Revision) -> Result<Vec<Version>> {
+        if revision.version.is_some() {
             return self.list_versions(key).await;
         }
         let refused =

@@ -21,7 +21,7 @@ impl SnapshotStorage {
 
     pub(super) async fn inherit_on_load(&self, scope: &Scope, writer: &mut Writer) -> Result<()> {
         // With no object here, going on would pass the chat off as empty.
-        if writer.stamp().is_none() {
+        if writer.revision().is_none() {
             return self.inherit(scope, writer).await;
         }
         self.inherit_on_save(scope, writer).await;

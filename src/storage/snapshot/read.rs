@@ -68,7 +68,7 @@ impl SnapshotStorage {
             if frames.is_none() {
                 let part = self.get(key, Want::Range(span.bytes.clone())).await?;
                 frames = part
-                    .filter(|part| part.stamp == tail.stamp)
+                    .filter(|part| part.revision == tail.revision)
                     .and_then(|part| part.slice(&span.bytes));
             }
             if let Some(frames) = frames {

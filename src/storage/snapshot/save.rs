@@ -37,19 +37,19 @@ impl SnapshotStorage {
             writer.frames.set(frames);
             // Recorded first: the PUT can land although it fails, or although this future is dropped.
             writer.send(&attempt);
-            if let Some(stamp) = self.backend.put(&key, body, writer.stamp()).await? {
-                writer.confirm(attempt, stamp);
+            if let Some(revision) = self.backend.put(&key, body, writer.revision()).await? {
+                writer.confirm(attempt, revision);
                 writer.frames.repack_in_background();
                 return Ok(());
             }
             tracing::debug!("the write was refused; merging with the stored chat");
             contention.pause().await;
-            let expected = writer.stamp().cloned();
+            let expected = writer.revision().cloned();
             let landed = writer.observe(self.read(&key, Want::Whole).await?);
             if landed.is_some_and(|attempt| attempt >= first_attempt) {
                 return Ok(());
             }
-            contention.check(writer.stamp() != expected.as_ref())?;
+            contention.check(writer.revision() != expected.as_ref())?;
         }
     }
 

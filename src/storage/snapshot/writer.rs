@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{erased::Erased, fingerprints::Fingerprints, frame_cache::FrameCache, now_millis};
 use crate::{
     Cursors, Scope, Snapshot, Transcript,
-    backend::{Object, Stamp},
+    backend::{Object, Revision},
     format::{Decoded, Header, Lineage, Migration, WriteId},
     transcript::merge,
 };
@@ -38,7 +38,7 @@ pub struct Writer {
 }
 
 struct Stored {
-    stamp: Option<Stamp>,
+    revision: Option<Revision>,
     lineage: Lineage,
     migration: Migration,
     snapshot: Snapshot,
@@ -47,7 +47,7 @@ struct Stored {
 impl Default for Stored {
     fn default() -> Self {
         Self {
-            stamp: None,
+            revision: None,
             lineage: Lineage::default(),
             migration: Migration::AwaitsHistory,
             snapshot: Snapshot::default(),
@@ -64,8 +64,8 @@ pub(super) struct Attempt {
 
 struct Unconfirmed {
     attempt: u32,
-    /// Its condition: it can land for as long as the object is at this stamp.
-    over: Option<Stamp>,
+    /// Its condition: it can land for as long as the object is at this revision.
+    over: Option<Revision>,
     epoch: [u8; 8],
     next_base: Snapshot,
     /// What it added to the base, once the writer has shrunk.
@@ -125,8 +125,8 @@ impl Writer {
         }
     }
 
-    pub(super) fn stamp(&self) -> Option<&Stamp> {
-        self.stored.stamp.as_ref()
+    pub(super) fn revision(&self) -> Option<&Revision> {
+        self.stored.revision.as_ref()
     }
 
     pub(super) fn next_attempt(&self) -> u32 {
@@ -136,7 +136,7 @@ impl Writer {
     /// Takes note of what a read found, and returns the attempt of this writer's that had landed.
     pub(super) fn observe(&mut self, found: Option<(Object, Decoded)>) -> Option<u32> {
         let (object, decoded) = found.unzip();
-        let stamp = object.map(|object| object.stamp);
+        let revision = object.map(|object| object.revision);
         let Decoded { header, snapshot, frames } = decoded.unwrap_or_default();
 
         let own_write = header.lineage.writes.iter().find(|write| write.writer == self.id);
@@ -148,9 +148,9 @@ impl Writer {
             self.erased.landed(sent.added);
             sent.attempt
         });
-        self.unconfirmed.retain(|sent| sent.over == stamp);
+        self.unconfirmed.retain(|sent| sent.over == revision);
 
-        let epoch = stamp.as_ref().map(|_| header.lineage.epoch);
+        let epoch = revision.as_ref().map(|_| header.lineage.epoch);
         // A base from the storage being migrated from has no epoch. It was deleted if the chat
         // awaits no history and yet has none of it.
         let is_deleted = epoch != self.epoch
@@ -164,8 +164,9 @@ impl Writer {
         }
         self.epoch = epoch;
         self.frames.set(frames);
-        let migration = if stamp.is_none() { Migration::AwaitsHistory } else { header.migration };
-        self.stored = Stored { stamp, lineage: header.lineage, migration, snapshot };
+        let migration =
+            if revision.is_none() { Migration::AwaitsHistory } else { header.migration };
+        self.stored = Stored { revision, lineage: header.lineage, migration, snapshot };
         landed
     }
 
@@ -194,7 +195,7 @@ impl Writer {
         let next_base = next_base(&self.base, &mine, &merged);
 
         self.attempts += 1;
-        let is_new = self.stored.stamp.is_none();
+        let is_new = self.stored.revision.is_none();
         let mut lineage =
             self.stored.lineage.then(WriteId { writer: self.id, attempt: self.attempts });
         if is_new {
@@ -228,19 +229,23 @@ impl Writer {
         }
         self.unconfirmed.push(Unconfirmed {
             attempt: self.attempts,
-            over: self.stored.stamp.clone(),
+            over: self.stored.revision.clone(),
             epoch: attempt.header.lineage.epoch,
             next_base: attempt.next_base.clone(),
             added: Fingerprints::default(),
         });
     }
 
-    pub(super) fn confirm(&mut self, Attempt { header, merged, next_base }: Attempt, stamp: Stamp) {
+    pub(super) fn confirm(
+        &mut self,
+        Attempt { header, merged, next_base }: Attempt,
+        revision: Revision,
+    ) {
         let Header { lineage, migration, .. } = header;
         self.unconfirmed.clear();
         self.erased.confirmed();
         (self.base, self.epoch) = (next_base, Some(lineage.epoch));
-        self.stored = Stored { stamp: Some(stamp), lineage, migration, snapshot: merged };
+        self.stored = Stored { revision: Some(revision), lineage, migration, snapshot: merged };
     }
 }
 

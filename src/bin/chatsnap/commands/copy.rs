@@ -12,7 +12,7 @@ use crate::{
 
 const HINTS: Hints = &[
     (ErrorKind::Conflict, "--force replaces the destination's chats"),
-    (ErrorKind::Damaged, "mend an unreadable source; --force replaces an unreadable destination"),
+    (ErrorKind::Damaged, "repair an unreadable source; --force replaces an unreadable destination"),
 ];
 
 pub async fn copy(store: &StoreArgs, args: &CopyTo) -> Result {

@@ -11,7 +11,7 @@ use futures_util::{
 
 use crate::{
     ErrorKind, Result,
-    backend::{Backend, Check, Listed, Object, Stamp, Version, Want},
+    backend::{Backend, Check, Listed, Object, Revision, Version, Want},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Conditions {
 #[derive(Clone)]
 pub struct Put {
     pub body: Bytes,
-    expected: Option<Stamp>,
+    expected: Option<Revision>,
 }
 
 pub enum Request {
@@ -51,14 +51,14 @@ impl Server {
 
     /// Whether the write landed.
     pub fn put(&mut self, Put { body, expected }: Put) -> bool {
-        let current = self.object.as_ref().map(|object| &object.stamp);
+        let current = self.object.as_ref().map(|object| &object.revision);
         if self.conditions == Conditions::Honoured && current != expected.as_ref() {
             return false;
         }
         self.writes += 1;
-        let stamp = Stamp { etag: self.writes.to_string(), version: None };
+        let revision = Revision { etag: self.writes.to_string(), version: None };
         self.object =
-            Some(Object { len: body.len(), bytes: body, start: 0, stamp, modified: UNIX_EPOCH });
+            Some(Object { len: body.len(), bytes: body, start: 0, revision, modified: UNIX_EPOCH });
         true
     }
 }
@@ -102,9 +102,14 @@ impl Backend for Link {
         self.ask(Request::Get).await
     }
 
-    async fn put(&self, _: &str, body: Bytes, expected: Option<&Stamp>) -> Result<Option<Stamp>> {
+    async fn put(
+        &self,
+        _: &str,
+        body: Bytes,
+        expected: Option<&Revision>,
+    ) -> Result<Option<Revision>> {
         let written = self.ask(Request::Put(Put { body, expected: expected.cloned() })).await?;
-        Ok(written.map(|object| object.stamp))
+        Ok(written.map(|object| object.revision))
     }
 
     fn list<'a>(&'a self, _: Option<&str>) -> BoxStream<'a, Result<Listed>> {
@@ -115,11 +120,11 @@ impl Backend for Link {
         Ok(Vec::new())
     }
 
-    async fn erase_before(&self, _: &str, _: &Stamp) -> Result<()> {
+    async fn erase_before(&self, _: &str, _: &Revision) -> Result<()> {
         Ok(())
     }
 
-    async fn remove_safely(&self, _: &str, _: &Stamp) -> Result<bool> {
+    async fn remove_safely(&self, _: &str, _: &Revision) -> Result<bool> {
         Ok(false)
     }
 

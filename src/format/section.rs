@@ -1,4 +1,4 @@
-//! A lane is a list of items cut into zstd frames: the entries, or the bytes of the state.
+//! A section is a list of items cut into zstd frames: the entries, or the bytes of the state.
 //! This is where a save decides which frames it can keep.
 
 use std::{cell::RefCell, ops::Range};
@@ -24,11 +24,11 @@ pub(super) trait Item: PartialEq + Sized {
 
     fn text_len(items: &[Self]) -> usize;
 
-    /// The lane's first frame also holds the text that opens the lane.
-    fn write(items: &[Self], opens_lane: bool, out: &mut Vec<u8>);
+    /// The section's first frame also holds the text that opens the section.
+    fn write(items: &[Self], opens_section: bool, out: &mut Vec<u8>);
 
-    /// Where `items` may start near the front of `lane`. Bounded, to keep a save linear.
-    fn search(lane: &[Self], items: &[Self]) -> Option<usize>;
+    /// Where `items` may start near the front of `section`. Bounded, to keep a save linear.
+    fn search(section: &[Self], items: &[Self]) -> Option<usize>;
 
     /// How many of the leading `items` fit in `len` bytes: at least one.
     fn fitting(items: &[Self], len: usize) -> usize;
@@ -41,12 +41,12 @@ impl Item for Entry {
         entries.iter().map(text::entry_len).sum()
     }
 
-    fn write(entries: &[Self], opens_lane: bool, out: &mut Vec<u8>) {
-        text::write_entries(entries, opens_lane, out);
+    fn write(entries: &[Self], opens_section: bool, out: &mut Vec<u8>) {
+        text::write_entries(entries, opens_section, out);
     }
 
-    fn search(lane: &[Self], entries: &[Self]) -> Option<usize> {
-        lane.iter().take(16_384).position(|entry| *entry == entries[0])
+    fn search(section: &[Self], entries: &[Self]) -> Option<usize> {
+        section.iter().take(16_384).position(|entry| *entry == entries[0])
     }
 
     fn fitting(entries: &[Self], len: usize) -> usize {
@@ -67,15 +67,15 @@ impl Item for u8 {
         state.len()
     }
 
-    fn write(state: &[Self], opens_lane: bool, out: &mut Vec<u8>) {
-        if opens_lane {
+    fn write(state: &[Self], opens_section: bool, out: &mut Vec<u8>) {
+        if opens_section {
             out.extend_from_slice(text::OPENING.as_bytes());
         }
         out.extend_from_slice(state);
     }
 
-    fn search(lane: &[Self], bytes: &[Self]) -> Option<usize> {
-        let near = &lane[..lane.len().min(4 * Self::FRAME_LEN)];
+    fn search(section: &[Self], bytes: &[Self]) -> Option<usize> {
+        let near = &section[..section.len().min(4 * Self::FRAME_LEN)];
         memchr::memmem::find(near, &bytes[..bytes.len().min(256)])
     }
 
@@ -84,7 +84,7 @@ impl Item for u8 {
     }
 }
 
-/// A compressed run of a lane's items.
+/// A compressed run of a section's items.
 #[derive(Clone)]
 pub(super) struct Frame {
     pub items: Range<usize>,
@@ -124,23 +124,23 @@ pub(super) fn surviving<T: Item>(frames: &[Frame], old: &[T], new: &[T]) -> Vec<
     survivors
 }
 
-/// Covers `lane` with the longest of the frames on offer, and fresh pieces in between.
-pub(super) fn cover<T: Item>(lane: &[T], mut offers: Vec<Frame>) -> Vec<Piece> {
+/// Covers `section` with the longest of the frames on offer, and fresh pieces in between.
+pub(super) fn cover<T: Item>(section: &[T], mut offers: Vec<Frame>) -> Vec<Piece> {
     offers.sort_by_key(|frame| (frame.items.start, std::cmp::Reverse(frame.items.end)));
     let mut pieces = Vec::new();
     let mut covered = 0;
     for frame in offers {
         if frame.items.start >= covered {
-            fill(lane, covered..frame.items.start, &mut pieces);
+            fill(section, covered..frame.items.start, &mut pieces);
             covered = frame.items.end;
             pieces.push(Piece::Kept(frame));
         }
     }
-    fill(lane, covered..lane.len(), &mut pieces);
+    fill(section, covered..section.len(), &mut pieces);
     pieces
 }
 
-fn fill<T: Item>(lane: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
+fn fill<T: Item>(section: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
     if gap.is_empty() {
         return;
     }
@@ -151,11 +151,11 @@ fn fill<T: Item>(lane: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
         pieces.pop();
     }
     while !gap.is_empty() {
-        let rest = &lane[gap.clone()];
+        let rest = &section[gap.clone()];
         let mut count = T::fitting(rest, T::FRAME_LEN);
         // The newest items are the likeliest to be undone or finished, so a long run leaves them
         // a small frame of their own.
-        if gap.start + count == lane.len() && T::text_len(rest) > 8 * OPEN_LEN {
+        if gap.start + count == section.len() && T::text_len(rest) > 8 * OPEN_LEN {
             count = T::fitting(rest, T::text_len(rest) - OPEN_LEN / 2);
         }
         pieces.push(Piece::Fresh(gap.start..gap.start + count));
@@ -196,12 +196,12 @@ pub(super) fn raw_len(frames: &[Frame]) -> usize {
 }
 
 /// The frames of `pieces`, compressing the fresh ones.
-pub(super) fn frames<T: Item>(lane: &[T], pieces: Vec<Piece>, level: i32) -> Result<Vec<Frame>> {
+pub(super) fn frames<T: Item>(section: &[T], pieces: Vec<Piece>, level: i32) -> Result<Vec<Frame>> {
     let mut raw = Vec::new();
     let frame = |piece| match piece {
         Piece::Kept(frame) => Ok(frame),
         Piece::Fresh(items) => {
-            let run = &lane[items.clone()];
+            let run = &section[items.clone()];
             raw.clear();
             raw.reserve(T::text_len(run) + text::OPENING.len());
             T::write(run, items.start == 0, &mut raw);
