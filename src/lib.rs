@@ -27,6 +27,10 @@
 #![warn(missing_docs)]
 
 mod backend;
+/// The command line, which the binary and the npm package both run.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod conversation;
 mod error;
 mod format;

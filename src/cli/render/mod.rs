@@ -7,10 +7,10 @@ pub mod text;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chatsnap::ChatInfo;
+use crate::ChatInfo;
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::terminal::DIM;
+use crate::cli::terminal::DIM;
 use text::Line;
 
 /// The start of the year 9999, near the end of what RFC 3339 can spell.

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use chatsnap::{Page, PageOptions, Snapshot, TranscriptStorage};
+use crate::{Page, PageOptions, Snapshot, TranscriptStorage};
 
-use crate::{
+use crate::cli::{
     args::{Export, Format, Show, StoreArgs},
     failure::Result,
     render::{

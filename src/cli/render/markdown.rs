@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use chatsnap::Entry;
+use crate::Entry;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use super::{

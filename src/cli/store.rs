@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use chatsnap::{Builder, Scope, Selection, SnapshotStorage};
+use crate::{Builder, Scope, Selection, SnapshotStorage};
 use futures_util::TryStreamExt;
 
-use crate::{
+use crate::cli::{
     args::StoreArgs,
     failure::{Failure, Result, Status},
     terminal,
@@ -44,7 +44,7 @@ impl StoreArgs {
     }
 
     fn reading(&self, url: &str) -> Builder {
-        let limit = self.size_limit.unwrap_or(chatsnap::DEFAULT_SIZE_LIMIT);
+        let limit = self.size_limit.unwrap_or(crate::DEFAULT_SIZE_LIMIT);
         SnapshotStorage::builder().url(url).size_limit(limit)
     }
 

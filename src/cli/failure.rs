@@ -1,10 +1,10 @@
 //! Why a command failed, and the exit code that says so.
 
-use std::{io, process::ExitCode};
+use std::io;
 
-use chatsnap::{Error, ErrorKind};
+use crate::{Error, ErrorKind};
 
-use crate::terminal;
+use crate::cli::terminal;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -32,12 +32,6 @@ impl From<ErrorKind> for Status {
             ErrorKind::Unavailable => Self::Unavailable,
             _ => Self::Failed,
         }
-    }
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
     }
 }
 

@@ -1,9 +1,9 @@
 //! `copy`.
 
-use chatsnap::{Copied, ErrorKind, Outcome, SnapshotStorage};
+use crate::{Copied, ErrorKind, Outcome, SnapshotStorage};
 
 use super::force;
-use crate::{
+use crate::cli::{
     args::{CopyTo, StoreArgs},
     bulk::Bulk,
     failure::{Failure, Hints, Result, Status},

@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use chatsnap::{CheckStatus, ErrorKind, Outcome};
+use crate::{CheckStatus, ErrorKind, Outcome};
 
-use crate::{
+use crate::cli::{
     args::StoreArgs,
     bulk::Bulk,
     failure::{Failure, Result, Status},

@@ -4,7 +4,7 @@
 
 use std::{collections::HashMap, fmt};
 
-use chatsnap::Message;
+use crate::Message;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 

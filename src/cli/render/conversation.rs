@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use chatsnap::{Entry, Json};
+use crate::{Entry, Json};
 
 use super::{
     parts::{self, Part, Tool},
     size,
     text::{Block, Line, cut},
 };
-use crate::terminal::{BOLD, CYAN, DIM, GREEN, YELLOW};
+use crate::cli::terminal::{BOLD, CYAN, DIM, GREEN, YELLOW};
 
 /// How much of a folded part is shown.
 const PREVIEW_LEN: usize = 48;

@@ -1,7 +1,5 @@
 //! The `chatsnap` command. The library does each operation; this only presents it.
 
-#![forbid(unsafe_code)]
-
 mod args;
 mod bulk;
 mod commands;
@@ -10,32 +8,32 @@ mod render;
 mod store;
 mod terminal;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, error::ErrorKind};
 
 use args::Cli;
 use failure::{Failure, Status};
 
+/// Runs the command that `arguments` give, after the program's name, and returns its exit code.
 // Two workers carry the connections; compression has the blocking pool.
 #[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
-    let outcome = match Cli::try_parse() {
+pub async fn main(arguments: Vec<OsString>) -> u8 {
+    let outcome = match Cli::try_parse_from(&arguments) {
         Ok(cli) => commands::run(cli).await,
-        Err(error) => Err(usage(&error)),
+        Err(error) => Err(usage(&error, &arguments)),
     };
-    outcome.map_or_else(Failure::report, |()| Status::Done).into()
+    outcome.map_or_else(Failure::report, |()| Status::Done) as u8
 }
 
 /// Prints help, the version or a usage error.
-fn usage(error: &clap::Error) -> Failure {
+fn usage(error: &clap::Error, arguments: &[OsString]) -> Failure {
     // clap repeats a wrong argument as it is.
-    let is_unsafe =
-        |arg: std::ffi::OsString| arg.to_string_lossy().contains(render::text::is_unsafe);
+    let is_unsafe = |arg: &OsString| arg.to_string_lossy().contains(render::text::is_unsafe);
     if error.kind() == ErrorKind::MissingSubcommand {
         // clap itself gives the help only while none of the variables is set.
         terminal::note(Cli::command().render_help().to_string().trim_end());
-    } else if error.use_stderr() && std::env::args_os().any(is_unsafe) {
+    } else if error.use_stderr() && arguments.iter().any(is_unsafe) {
         terminal::note(format!("{}", error.render()).trim_end());
     } else {
         let _nowhere_to_report = error.print();

@@ -5,7 +5,7 @@ use std::io::Write;
 use futures_util::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
 
-use crate::{
+use crate::cli::{
     args::{History, Ls, StoreArgs},
     failure::Result,
     render::{
@@ -68,7 +68,7 @@ pub async fn history(store: &StoreArgs, args: &History) -> Result {
 
 /// Prints items as they arrive, and returns their number.
 pub async fn print_each<T>(
-    items: BoxStream<'_, chatsnap::Result<T>>,
+    items: BoxStream<'_, crate::Result<T>>,
     mut line: impl FnMut(&T) -> String,
 ) -> Result<u64> {
     let (mut out, mut batches, mut printed) = (terminal::out(), items.ready_chunks(256), 0);

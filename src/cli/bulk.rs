@@ -6,11 +6,11 @@ use std::{
     time::Duration,
 };
 
-use chatsnap::{ChatInfo, Error, ErrorKind, Outcome, Outcomes};
+use crate::{ChatInfo, Error, ErrorKind, Outcome, Outcomes};
 use futures_util::{TryStreamExt, stream::BoxStream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{
+use crate::cli::{
     failure::{Failure, Hints, Result, Status, hint_for},
     render::count,
     terminal,
@@ -19,7 +19,7 @@ use crate::{
 /// After this many failures of the store in a row, the remaining chats would fail too.
 const PATIENCE: usize = 16;
 
-pub type Chats<'a> = BoxStream<'a, chatsnap::Result<ChatInfo>>;
+pub type Chats<'a> = BoxStream<'a, crate::Result<ChatInfo>>;
 
 pub struct Bulk {
     bar: ProgressBar,

@@ -2,10 +2,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use chatsnap::{Erasure, ErrorKind, Outcome, Outcomes, Selection};
+use crate::{Erasure, ErrorKind, Outcome, Outcomes, Selection};
 
 use super::{force, list::print_each};
-use crate::{
+use crate::cli::{
     args::{Consent, Prune, Rm, StoreArgs},
     bulk::{Bulk, Chats},
     failure::{Failure, Hints, Result, Status},

@@ -9,10 +9,10 @@ mod write;
 
 use std::io::{self, Write};
 
-use chatsnap::Force;
+use crate::Force;
 use clap::CommandFactory;
 
-use crate::{
+use crate::cli::{
     args::{Cli, Command},
     failure::Result,
 };

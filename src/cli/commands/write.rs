@@ -2,10 +2,10 @@
 
 use std::{fs::File, io, path::Path};
 
-use chatsnap::{Document, ErrorKind};
+use crate::{Document, ErrorKind};
 
 use super::force;
-use crate::{
+use crate::cli::{
     args::{Fork, Import, Restore, StoreArgs},
     failure::{Failure, Hints, Result, Status},
     render::count,
