@@ -61,7 +61,7 @@ impl Backend for Folder {
 
     async fn get(&self, key: &str, want: Want<'_>, max_len: usize) -> Result<Option<Object>> {
         let (tail, range) = match want {
-            Want::Whole => (usize::MAX, None),
+            Want::Whole | Want::Unless(_) => (usize::MAX, None),
             Want::Tail(len) => (len, None),
             Want::Range(range) => (0, Some(range)),
             Want::Version(_) => return Err(no_versions()),

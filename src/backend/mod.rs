@@ -68,6 +68,8 @@ pub(crate) struct Revision {
 #[derive(Clone)]
 pub(crate) enum Want<'a> {
     Whole,
+    /// The whole object, unless it is still at this revision: then the reply may hold no bytes.
+    Unless(&'a Revision),
     /// The last so many bytes.
     Tail(usize),
     Range(Range<usize>),

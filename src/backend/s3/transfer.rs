@@ -31,7 +31,7 @@ impl S3 {
         max_len: usize,
     ) -> Result<Option<Object>> {
         let (range, version) = match want {
-            Want::Whole => (None, None),
+            Want::Whole | Want::Unless(_) => (None, None),
             Want::Tail(len) => (Some(format!("bytes=-{len}")), None),
             Want::Range(range) => (Some(format!("bytes={}-{}", range.start, range.end - 1)), None),
             Want::Version(id) => (None, Some(id.to_owned())),
