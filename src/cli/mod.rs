@@ -16,9 +16,13 @@ use args::Cli;
 use failure::{Failure, Status};
 
 /// Runs the command that `arguments` give, after the program's name, and returns its exit code.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    run(arguments)
+}
+
 // Two workers carry the connections; compression has the blocking pool.
 #[tokio::main(worker_threads = 2)]
-pub async fn main(arguments: Vec<OsString>) -> u8 {
+async fn run(arguments: Vec<OsString>) -> u8 {
     let outcome = match Cli::try_parse_from(&arguments) {
         Ok(cli) => commands::run(cli).await,
         Err(error) => Err(usage(&error, &arguments)),
