@@ -5,11 +5,13 @@
 #   benches/run.sh [rust node simulated rows throughput memory startup chart]
 #
 # CHATSNAP_CORPUS names a folder of JSON Lines; without it the chats are generated.
+# CHATSNAP_BENCH_TARGET=x86_64-unknown-linux-gnu measures the addon that `npm run pack:linux` ships.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 [ -d node_modules ] || npm ci >&2
-npm run build >&2
+# shellcheck disable=SC2086
+npm run build -- ${CHATSNAP_BENCH_TARGET:-} >&2
 # Builds one program and prints its path.
 built() {
   cargo build --release --message-format=json-render-diagnostics "$@" |

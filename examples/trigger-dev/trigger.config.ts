@@ -1,9 +1,9 @@
 import { defineConfig } from "@trigger.dev/sdk";
+import { chatsnap } from "chatsnap/trigger-build";
 
 export default defineConfig({
   project: "proj_your_project",
   dirs: ["./trigger"],
   maxDuration: 3600,
-  // A bundle cannot hold the binary.
-  build: { external: ["chatsnap"] },
+  build: { extensions: [chatsnap()] },
 });

@@ -8,7 +8,7 @@ import type {
   TranscriptStorageContext,
 } from "@trigger.dev/sdk/ai";
 import { ChatsnapError, inChat } from "./error.js";
-import type { Chat, Cursors } from "./native.js";
+import type { Chat, Save } from "./native.js";
 import { isObject } from "./origin.js";
 import type { SnapshotStorageOptions } from "./types.js";
 
@@ -104,7 +104,7 @@ export function pageOf(options: TranscriptLoadOptions | null): { limit?: number;
   };
 }
 
-export function cursorsOf({ cursors }: TranscriptChangeset): Cursors {
+export function cursorsOf({ cursors }: TranscriptChangeset): Omit<Save, "transcript"> {
   return {
     lastOutEventId: optionalText(cursors?.lastOutEventId, "cursors.lastOutEventId"),
     lastInEventId: optionalText(cursors?.lastInEventId, "cursors.lastInEventId"),

@@ -1,6 +1,7 @@
-//! The native half of the npm package. `lib/native.ts` declares these exports, and only `lib/`
+//! The native half of the npm package. napi-rs generates its types, and only `lib/`
 //! calls them. JSON crosses the boundary as text, which is much quicker than as values.
 
+mod command;
 mod error;
 mod handle;
 mod listing;
@@ -9,4 +10,5 @@ mod old_storage;
 mod rules;
 mod storage;
 
+pub use command::run_command;
 pub use rules::{diff, reduce};

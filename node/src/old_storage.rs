@@ -5,10 +5,12 @@ use chatsnap::{
     Transcript, TranscriptStorage, Writer, async_trait,
 };
 use napi::{Status, bindgen_prelude::Promise, threadsafe_function::ThreadsafeFunction};
+use napi_derive::napi;
 use serde::Deserialize;
 
 /// Loads the call's own chat and resolves to the JSON of a [`Reply`]. It is weak, so that a
 /// finished call does not keep the process alive.
+#[napi]
 pub type LoadOld = ThreadsafeFunction<(), Promise<String>, (), Status, false, true>;
 
 pub struct OldStorage(pub LoadOld);

@@ -1,88 +1,156 @@
-// The built package, in an empty project outside the checkout.
+// The installed package: as a library, through bundlers and as a command.
 
-import { execFile } from "node:child_process";
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
-import { promisify } from "node:util";
+import { nodeFileTrace } from "@vercel/nft";
 import { build } from "esbuild";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { useBucket } from "./support/bucket.js";
+import { version } from "../../package.json";
+import * as library from "../lib/index.js";
+import { CREDENTIALS, REGION, useBucket } from "./support/bucket.js";
+import { folderWith, RUNTIME, run, turn, useProjects } from "./support/project.js";
 
-const BINARY = `chatsnap.${process.platform}-${process.arch}.node`;
+const project = useProjects();
+const bucket = useBucket("MINIO");
+const body = `(async () => { ${turn(bucket.options)} })().then(console.log);`;
+const esm = `import { snapshotStorage } from "chatsnap"; ${body}`;
 
-function project(files: Record<string, string>, installed = ["package.json", "node/dist", BINARY]) {
-  const folder = mkdtempSync(join(tmpdir(), "chatsnap-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  for (const path of installed) {
-    const copy = join(folder, "node_modules/chatsnap", path);
-    cpSync(join(__dirname, "../..", path), copy, { recursive: true });
-  }
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  return {
-    folder,
-    /** Resolves only if the process ends by itself. */
-    async run(script: string): Promise<string> {
-      const options = { cwd: folder, timeout: 50_000 };
-      return (await promisify(execFile)(process.execPath, [script], options)).stdout.trim();
-    },
-  };
+function binariesIn(folder: string): string[] {
+  const binding = join(folder, "node_modules/chatsnap/node/binding");
+  const names = readdirSync(binding).filter((name) => name.endsWith(".node"));
+  return names.map((name) => join(binding, name));
 }
 
-describe("the package", () => {
-  const bucket = useBucket("MINIO");
-
-  // It leaves behind a global storage, a callback to the old one and a listing half read.
-  const turn = `(async () => {
-    const migrateFrom = { load: async () => ({ messages: [{ id: "old" }], state: null }) };
-    const storage = snapshotStorage({ ...${JSON.stringify(bucket.options)}, migrateFrom });
-    const scope = { chatId: crypto.randomUUID() };
-    const messages = [...(await storage.load(scope)).messages, { id: "new" }];
-    const entries = messages.map((message) => ({ id: message.id, final: true, message }));
-    await storage.save({ ...scope, runId: "run", ctx: {} }, { transcript: { entries, state: null } });
-    globalThis.kept = [storage, storage.list()];
-    await kept[1].next();
-    console.log((await storage.load(scope)).messages.map(({ id }) => id).join(" "));
-  })();`;
-  const esm = `import { snapshotStorage } from "chatsnap"; ${turn}`;
-
+describe("the library", () => {
   it.each([
     ["turn.mjs", esm],
-    ["turn.cjs", `const { snapshotStorage } = require("chatsnap"); ${turn}`],
+    ["turn.cjs", `const { snapshotStorage } = require("chatsnap"); ${body}`],
   ])("runs %s, and lets the process end", async (name, text) => {
-    expect(await project({ [name]: text }).run(name)).toBe("old new");
+    expect(await run(project({ [name]: text }), RUNTIME, [name])).toBe("old new");
   });
 
   it("runs in a worker thread", async () => {
     const main = `new (require("node:worker_threads").Worker)("./turn.mjs");`;
-    expect(await project({ "turn.mjs": esm, "main.cjs": main }).run("main.cjs")).toBe("old new");
+    const folder = project({ "turn.mjs": esm, "main.cjs": main });
+    expect(await run(folder, RUNTIME, ["main.cjs"])).toBe("old new");
   });
 
-  it("gives import and require the same two exports", async () => {
+  it("gives import and require the same exports", async () => {
     const script = `
       import * as imported from "chatsnap";
       import { createRequire } from "node:module";
       const required = createRequire(import.meta.url)("chatsnap");
       console.log(Object.keys(required).filter((name) => imported[name] === required[name]).join());`;
-    const shared = await project({ "both.mjs": script }).run("both.mjs");
-    expect(shared.split(",").sort()).toEqual(["ChatsnapError", "snapshotStorage"]);
-  });
-
-  it("runs from a bundle that marks it external, and says so to one that does not", async () => {
-    const { folder, run } = project({ "turn.mjs": esm });
-    const options = { absWorkingDir: folder, entryPoints: ["turn.mjs"], bundle: true };
-    const forNode = { ...options, platform: "node", logLevel: "silent" } as const;
-    await build({ ...forNode, format: "esm", external: ["chatsnap"], outfile: "a/b/good.mjs" });
-    await build({ ...forNode, outfile: "a/b/bad.cjs" });
-    expect(await run("a/b/good.mjs")).toBe("old new");
-    await expect(run("a/b/bad.cjs")).rejects.toThrow(/mark chatsnap as external/);
+    const shared = await run(project({ "both.mjs": script }), RUNTIME, ["both.mjs"]);
+    expect(shared.split(",").sort()).toEqual(Object.keys(library).sort());
   });
 
   it.each([
-    ["missing", {}],
-    ["built for another system", { [`node_modules/chatsnap/${BINARY}`]: "not a binary" }],
-  ])("says how to get a binary when it is %s", async (_, files) => {
-    const { run } = project({ "turn.mjs": esm, ...files }, ["package.json", "node/dist"]);
-    await expect(run("turn.mjs")).rejects.toThrow(/npm ci && npm pack.*CHATSNAP_NO_BINARY/s);
+    ["missing", (binary: string) => rmSync(binary)],
+    ["built for another system", (binary: string) => writeFileSync(binary, "not a binary")],
+  ])("says how to get a binary when it is %s", async (_, spoil) => {
+    const script = `
+      import { snapshotStorage } from "chatsnap";
+      try { snapshotStorage({ url: "chats" }) } catch (error) { console.log(error.code, error.message) }`;
+    const folder = project({ "open.mjs": script });
+    for (const binary of binariesIn(folder)) spoil(binary);
+    const error = await run(folder, RUNTIME, ["open.mjs"]);
+    expect(error).toMatch(/^CHATSNAP_NO_BINARY .*npm ci && npm pack/);
+  });
+});
+
+describe("bundlers", () => {
+  const options = { entryPoints: ["turn.mjs"], bundle: true, platform: "node" as const };
+
+  it("runs from a bundle that marks it external", async () => {
+    const folder = project({ "turn.mjs": esm });
+    const outfile = "a/b/out.mjs";
+    await build({
+      ...options,
+      absWorkingDir: folder,
+      format: "esm",
+      external: ["chatsnap"],
+      outfile,
+    });
+    expect(await run(folder, RUNTIME, [outfile])).toBe("old new");
+  });
+
+  it.each([
+    ["cjs", "a/b/out.cjs"],
+    ["esm", "a/b/out.mjs"],
+  ] as const)("names the setting first when it is bundled as %s", async (format, outfile) => {
+    const folder = project({ "turn.mjs": esm });
+    // Without this line no CommonJS package loads in an ES module bundle.
+    const js = `const require = (await import("node:module")).createRequire(import.meta.url);`;
+    const banner = format === "esm" ? { js } : undefined;
+    await build({ ...options, absWorkingDir: folder, format, outfile, banner });
+    await expect(run(folder, RUNTIME, [outfile])).rejects.toThrow(
+      /chatsnap: add `serverExternalPackages: \["chatsnap"\]`.*`external`/,
+    );
+  });
+
+  it("runs from the files that @vercel/nft traces", async () => {
+    const [base, traced] = [project({ "turn.mjs": esm }), folderWith()];
+    const { fileList } = await nodeFileTrace([join(base, "turn.mjs")], { base });
+    for (const file of fileList) cpSync(join(base, file), join(traced, file));
+    expect(await run(traced, RUNTIME, ["turn.mjs"])).toBe("old new");
+  });
+});
+
+describe("npx chatsnap", () => {
+  const COMMAND = "node_modules/chatsnap/node/dist/command.js";
+  const npx = (folder: string, ...args: string[]) =>
+    run(folder, "npx", ["--offline", "--no", "--", "chatsnap", ...args]);
+  const shell = (folder: string, line: string) =>
+    run(folder, "bash", ["-o", "pipefail", "-c", line]);
+  const onPosix = it.skipIf(process.platform === "win32");
+
+  it("has the package's version", async () => {
+    expect(await npx(project(), "--version")).toBe(`chatsnap ${version}`);
+  });
+
+  it("passes on the command's exit code and message", async () => {
+    const folder = project({ ".chatsnap/keep": "" });
+    await expect(npx(folder, "show", "absent")).rejects.toMatchObject({
+      code: 3,
+      stdout: "",
+      stderr: expect.stringContaining("absent"),
+    });
+    await expect(run(folder, RUNTIME, [COMMAND, "--nonsense"])).rejects.toMatchObject({ code: 2 });
+    for (const binary of binariesIn(folder)) rmSync(binary);
+    await expect(run(folder, RUNTIME, [COMMAND, "ls"])).rejects.toMatchObject({ code: 6 });
+  });
+
+  onPosix("waits for a slow pipe at either end, and ends quietly at a closed one", async () => {
+    const text = "x".repeat(1 << 20);
+    const messages = [{ id: "u1", role: "user", parts: [{ type: "text", text }] }];
+    const folder = project({ "chat.json": JSON.stringify(messages) });
+    const chatsnap = "npx --offline --no -- chatsnap";
+    await shell(folder, `(sleep 2; cat chat.json) | ${chatsnap} import --chat big -`);
+    const counted = await shell(folder, `${chatsnap} export big | (sleep 2; tr -cd x) | wc -c`);
+    // The keys `"text"` and its value hold the other two.
+    expect(Number(counted)).toBe(text.length + 2);
+    expect(await shell(folder, `${chatsnap} export big 2>&1 | head -c 1`)).toBe("{");
+  });
+
+  onPosix.each(["SIGINT", "SIGTERM"] as const)("stops at %s during a request", async (signal) => {
+    const silent = createServer().listen(0, "127.0.0.1");
+    onTestFinished(() => void silent.close());
+    await once(silent, "listening");
+    const env = {
+      ...process.env,
+      AWS_ENDPOINT_URL: `http://127.0.0.1:${(silent.address() as { port: number }).port}`,
+      AWS_ACCESS_KEY_ID: CREDENTIALS.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
+      AWS_REGION: REGION,
+    };
+    const child = spawn(RUNTIME, [COMMAND, "ls", "--url", "s3://bucket"], { cwd: project(), env });
+    const [socket] = await once(silent, "connection");
+    socket.on("error", () => {}).resume();
+    child.kill(signal);
+    expect(await once(child, "exit")).toEqual([null, signal]);
   });
 });
