@@ -67,7 +67,6 @@ impl ErrorKind {
             Self::Unavailable => "; check the endpoint and the network, then try again",
             Self::Damaged => "; it was left as it is: restore an earlier version or import a copy",
             Self::NewerFormat => "; upgrade chatsnap",
-            Self::TooLarge => "; shorten the chat or raise the storage's size limit",
             _ => "",
         }
     }
@@ -118,8 +117,10 @@ impl Error {
     }
 
     pub(crate) fn too_large(limit: usize) -> Self {
-        ErrorKind::TooLarge
-            .because(format!("the chat is larger than the limit of {limit} bytes, uncompressed"))
+        ErrorKind::TooLarge.because(format!(
+            "the chat is larger than the limit of {limit} bytes, uncompressed; \
+             shorten the chat or raise the storage's size limit"
+        ))
     }
 
     /// serde quotes the offending value in data errors, so only their position is kept.

@@ -2,7 +2,7 @@
 //! their private parts and leaves the AWS SDK out.
 
 // Only the parsers of these modules are used, and `text` is needed outside its parent as well.
-#![allow(dead_code, unused_imports, clippy::duplicate_mod)]
+#![allow(dead_code, unused_imports, unexpected_cfgs, clippy::duplicate_mod)]
 
 #[path = "../../src/error.rs"]
 mod error;
@@ -72,9 +72,10 @@ pub fn entries(data: &[u8]) {
         drop(text::read_entries(input, count));
     }
     let Ok(message) = Message::parse(input) else { return };
-    let _ = (message.text(), is_blank_answer(&message));
+    let _ = (message.text(), message.role(), shape::is_blank_answer(&message));
+    let _ = shape::belongs_to_previous(&message, &message);
     assert_eq!(Message::parse(&json::compact(message.as_str())).unwrap().id(), message.id());
-    if let Some(settled) = settle_partial(message.clone()) {
+    if let Some(settled) = shape::settle_partial(message.clone()) {
         assert_eq!(Message::parse(settled.as_str()).unwrap(), settled);
     }
     let entries = [Entry::partial(message.clone()), Entry::finished(message)];

@@ -138,5 +138,5 @@ pub(crate) async fn off_thread<T: Send + 'static>(
 
 fn too_long(len: usize) -> crate::Error {
     crate::ErrorKind::TooLarge
-        .because(format!("the object has {len} bytes, more than the size limit allows"))
+        .because(format!("the object has {len} bytes, more than the size limit allows; raise that"))
 }

@@ -72,7 +72,8 @@ Examples:
     Export(Export),
     /// Store a chat from a file
     #[command(after_help = "\
-Reads a version 1 or 2 snapshot, the SDK's line format, a blob, or an array of messages.
+Reads a version 1 or 2 snapshot, the SDK's line format, a blob, or one chat's messages: an array,
+an object with `messages`, or JSON Lines.
 
 Examples:
   chatsnap import --chat chat-1 chat-1.json

@@ -39,7 +39,7 @@ impl From<ErrorKind> for Status {
 pub type Hints = &'static [(ErrorKind, &'static str)];
 
 const GENERAL_HINTS: Hints = &[
-    (ErrorKind::TooLarge, "--size-limit raises the limit"),
+    (ErrorKind::TooLarge, "--size-limit raises the limit on a chat's bytes"),
     (ErrorKind::Damaged, "see `chatsnap history ID` and `restore`, or `import --force`"),
     (ErrorKind::Denied, "`chatsnap doctor` checks the credentials and each permission"),
 ];

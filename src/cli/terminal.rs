@@ -18,6 +18,14 @@ pub fn out() -> impl Write {
     BufWriter::with_capacity(64 << 10, anstream::stdout())
 }
 
+/// The columns of standard output if it is a terminal, or else those that `COLUMNS` asks for.
+pub fn width() -> Option<usize> {
+    match terminal_size::terminal_size_of(io::stdout()) {
+        Some((width, _)) => Some(width.0.into()),
+        None => std::env::var("COLUMNS").ok()?.parse().ok().filter(|&columns| columns > 0),
+    }
+}
+
 pub fn note(message: impl AsRef<str>) {
     say(format!("{}\n", Block(message.as_ref())));
 }

@@ -10,7 +10,7 @@ use crate::{
     Change, Changeset, ContextEvent, Cursors, Entry, Error, ErrorKind, Json, Message, Reason,
     Result, Role, SaveContext, Scope, Shadow, SnapshotStorage, Transcript, TranscriptStorage,
     Trigger, Writer,
-    transcript::{continues, is_blank_answer, settle_partial},
+    transcript::shape::{self, continues, is_blank_answer, settle_partial},
 };
 
 /// One chat, as an agent holds it. Edits happen in memory; [`save`](Self::save) makes them durable.
@@ -123,15 +123,15 @@ impl Conversation {
         Ok(())
     }
 
-    /// Adds a message that arrived during the newest answer, before that answer.
+    /// Adds a message that arrived during the newest answer, before that answer. It never comes
+    /// between a tool call and its result.
     pub fn steer(&mut self, message: Message) {
-        let answered =
-            self.messages().next_back().is_some_and(|last| last.role() == Some(Role::Assistant));
-        let at = self.entries().len() - usize::from(answered);
+        let at = shape::answer_start(self.entries());
         self.transcript_mut().entries.insert(at, Entry::finished(message));
     }
 
-    /// Removes the last turn: the newest user message and all that follows. False if there is none.
+    /// Removes the last turn: the newest message that a person wrote, and all that follows. False
+    /// if there is none.
     pub fn undo(&mut self) -> bool {
         self.last_question().inspect(|&at| self.roll_back(at, Trigger::Action)).is_some()
     }
@@ -196,9 +196,9 @@ impl Conversation {
     /// The messages that the model should see: what the storage's
     /// [`load_context`](TranscriptStorage::load_context) returns, or else the transcript.
     pub async fn context(&self) -> Result<Vec<Message>> {
-        let waiting =
-            self.messages().rev().take_while(|message| message.role() == Some(Role::User)).count();
-        let mut previous_messages: Vec<Message> = self.messages().cloned().collect();
+        let mut previous_messages = shape::without_stranded_reasoning(self.messages());
+        let is_question = |message: &&Message| message.role() == Some(Role::User);
+        let waiting = previous_messages.iter().rev().take_while(is_question).count();
         let incoming_messages = previous_messages.split_off(previous_messages.len() - waiting);
         let SaveContext { turn, trigger, .. } = self.context;
         let mut event = ContextEvent {
@@ -248,14 +248,16 @@ impl Conversation {
     }
 
     fn put(&mut self, entry: Entry) {
-        let partial = self.partial_ids.contains(entry.id()).then(|| {
-            self.entries().iter().rposition(|old| !old.is_final && old.id() == entry.id())
-        });
+        let is_same = |old: &Entry| {
+            old.id() == entry.id() && shape::is_same_kind(&old.message, &entry.message)
+        };
+        let partial = self
+            .partial_ids
+            .contains(entry.id())
+            .then(|| self.entries().iter().rposition(|old| !old.is_final && is_same(old)));
         let mut replaced = partial.flatten();
         if !entry.is_final && !entry.id().is_empty() {
-            if let Some(newest) =
-                self.entries().last().filter(|old| old.is_final && old.id() == entry.id())
-            {
+            if let Some(newest) = self.entries().last().filter(|old| old.is_final && is_same(old)) {
                 if !continues(&newest.message, &entry.message) {
                     return;
                 }

@@ -1,6 +1,6 @@
-use std::io::Read;
+use std::{borrow::Cow, io::Read};
 
-use super::{Index, blob, plain, text};
+use super::{Index, blob, loose, plain, text};
 use crate::{
     Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript, transcript::json::compact,
 };
@@ -25,13 +25,18 @@ pub struct Document {
 }
 
 impl Document {
-    /// Reads a blob, a version 1 or 2 document, the SDK's line format, or a bare array of
-    /// messages, compressed or not, of at most `size_limit` bytes uncompressed.
+    /// Reads a blob, a version 1 or 2 document, the SDK's line format, or one chat's messages: an
+    /// array, `{"messages":[…]}` or JSON Lines. The file may be compressed, and holds at most
+    /// `size_limit` bytes uncompressed. A file of many conversations is refused.
     ///
     /// Whitespace between JSON tokens is dropped, so a pretty-printed file reads like a compact
     /// one. Blobs and [`to_v2`](Self::to_v2)'s output keep their messages byte for byte.
     pub fn parse(file: &[u8], size_limit: usize) -> Result<Self> {
-        let read = || {
+        Self::parse_noting(file, size_limit, &mut Vec::new())
+    }
+
+    fn parse_noting(file: &[u8], size_limit: usize, left_out: &mut Vec<String>) -> Result<Self> {
+        let mut read = || {
             if Index::len_at_end_of(file).is_some() {
                 let decoded = blob::decode(file, size_limit)?;
                 if decoded.header.deleted {
@@ -40,12 +45,10 @@ impl Document {
                 decoded.audit(file, size_limit)?;
                 return Ok((decoded.snapshot, decoded.header.saved_at));
             }
-            plain::with_text(file, size_limit, |file| {
-                let is_array = file.trim_start().starts_with('[');
-                let (chat, saved_at) =
-                    if is_array { plain::read_array(file) } else { plain::read(file) }?;
-                Ok((if file.starts_with(text::OPENING) { chat } else { compacted(chat) }, saved_at))
-            })
+            let read =
+                |file: &str| Ok((loose::read(file, left_out)?, file.starts_with(text::OPENING)));
+            let ((chat, saved_at), is_ours) = plain::with_text(file, size_limit, read)?;
+            Ok((if is_ours { chat } else { compacted(chat) }, saved_at))
         };
         let (snapshot, saved_at) = read().map_err(|error: Error| match error.kind() {
             ErrorKind::Damaged => error.with_kind(ErrorKind::Invalid),
@@ -57,13 +60,23 @@ impl Document {
     /// [Parses](Self::parse) what `input` yields, and stops reading once that is too much. A `len`
     /// that is known beforehand, such as a file's, lets it refuse without reading at all.
     pub fn read(input: impl Read, len: Option<u64>, size_limit: usize) -> Result<Self> {
+        Self::read_noting(input, len, size_limit, &mut Vec::new())
+    }
+
+    /// Also names the members beside `messages`, in a file that is not a snapshot.
+    pub(crate) fn read_noting(
+        input: impl Read,
+        len: Option<u64>,
+        size_limit: usize,
+        left_out: &mut Vec<String>,
+    ) -> Result<Self> {
         let most = blob::max_object_len(size_limit) as u64;
         let check = |len| if len > most { Err(Error::too_large(size_limit)) } else { Ok(()) };
         check(len.unwrap_or(0))?;
         let mut file = Vec::with_capacity(len.unwrap_or(0) as usize);
         let read = input.take(most.saturating_add(1)).read_to_end(&mut file);
         check(read.map_err(|error| ErrorKind::Invalid.because(error.to_string()))? as u64)?;
-        Self::parse(&file, size_limit)
+        Self::parse_noting(&file, size_limit, left_out)
     }
 
     /// The version 2 document: the same bytes that `zstd -d` makes of the blob.
@@ -90,7 +103,10 @@ impl Document {
 fn compacted(chat: Snapshot) -> Snapshot {
     let entry = |Entry { is_final, message }: &Entry| Entry {
         is_final: *is_final,
-        message: Message::trusted(message.id(), &compact(message.as_str())),
+        message: match compact(message.as_str()) {
+            Cow::Borrowed(_) => message.clone(),
+            Cow::Owned(json) => Message::trusted(message.id(), &json),
+        },
     };
     let entries = chat.entries().iter().map(entry).collect();
     let state = chat.state().map(|state| Json::trusted(&compact(state.as_str())));

@@ -4,6 +4,7 @@ mod blob;
 mod document;
 mod frames;
 mod index;
+mod loose;
 mod plain;
 mod section;
 mod text;
@@ -15,7 +16,21 @@ pub use document::Document;
 pub(crate) use frames::Frames;
 pub(crate) use index::{Header, Index, Lineage, Migration, WriteId};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
+
+/// The most entries that a chat may hold. The size limit alone does not bound memory: an entry takes
+/// some hundred bytes there, and may take three in a file.
+pub(crate) const MAX_ENTRIES: usize = 1_000_000;
+
+/// Every reader calls this before it builds the entries, and so does a save.
+pub(crate) fn check_entry_count(count: usize) -> Result<()> {
+    if count <= MAX_ENTRIES {
+        return Ok(());
+    }
+    Err(ErrorKind::TooLarge.because(format!(
+        "the chat has more than {MAX_ENTRIES} messages, the most that any chat may hold; split it"
+    )))
+}
 
 fn damaged(cause: impl Into<String>) -> Error {
     ErrorKind::Damaged.because(cause)

@@ -4,13 +4,14 @@
 
 use std::io::Read;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::damaged;
+use super::{MAX_ENTRIES, check_entry_count, damaged};
 use crate::{
     Cursors, Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript,
-    transcript::json::{Fields, unquote},
+    transcript::json::{self, Fields, unquote},
 };
 
 const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
@@ -45,27 +46,39 @@ pub(super) fn with_text<T>(
     if bytes.len() > limit {
         return Err(Error::too_large(limit));
     }
-    match encoding_rs::UTF_8.decode(bytes) {
-        (_, encoding, true) if encoding != encoding_rs::UTF_8 => {
+    // A decoder that replaces bad bytes would first make a copy of up to three times the size.
+    let (encoding, mark_len) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let bytes = &bytes[mark_len..];
+    match encoding.decode_without_bom_handling_and_without_replacement(bytes) {
+        None if encoding != UTF_8 => {
             Err(damaged("it is not valid UTF-16 text, although it begins as such"))
         }
-        (_, _, true) => {
+        None => {
             let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
             Err(at(valid, &valid[valid.len()..], "it is not UTF-8 text"))
         }
-        (text, ..) if text.trim().is_empty() => Err(damaged("it is empty")),
-        (text, ..) => read(&text),
+        Some(text) if text.trim().is_empty() => Err(damaged("it is empty")),
+        Some(text) => read(&text),
     }
 }
 
-pub(super) fn read(text: &str) -> Result<Saved> {
+fn read(text: &str) -> Result<Saved> {
+    let (head, rest) = head(text)?;
+    snapshot(text, &head, rest)
+}
+
+/// The object that `text` begins with, and what follows it.
+pub(super) fn head(text: &str) -> Result<(Fields<'_>, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Fields<'_>>();
     let head =
         values.next().ok_or_else(|| damaged("it is empty"))?.map_err(|e| match e.is_data() {
-            true => damaged("it is not a snapshot: expected a JSON object"),
+            true => damaged("it is not a snapshot: expected a JSON object of a few members"),
             false => syntax(e),
         })?;
-    let rest = values.byte_offset();
+    Ok((head, text[values.byte_offset()..].trim_start()))
+}
+
+pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Saved> {
     let number = |name| head.get(name).and_then(|value| value.parse::<f64>().ok());
 
     let entries = match (number("version"), number("v"), head.get("messages")) {
@@ -75,22 +88,14 @@ pub(super) fn read(text: &str) -> Result<Saved> {
             return Err(ErrorKind::NewerFormat.because(cause));
         }
         (Some(version @ (1.0 | 2.0)), _, Some(messages)) => {
-            if !text[rest..].trim().is_empty() {
-                return Err(at(text, text[rest..].trim_start(), "more text follows the snapshot"));
+            if !rest.is_empty() {
+                return Err(at(text, rest, "more text follows the snapshot"));
             }
-            // JSON.parse would keep the last list and drop the others.
-            if head.0.iter().filter(|(key, _)| unquote(key).as_deref() == Some("messages")).count()
-                > 1
-            {
-                return Err(at(text, messages, "`messages` appears again"));
-            }
-            let items: Vec<&RawValue> = serde_json::from_str(messages)
-                .map_err(|_| at(text, messages, "`messages` is not an array"))?;
-            let entry = |item: &RawValue| match version {
-                1.0 => Message::parse(item.get()).map(Entry::finished),
-                _ => entry(text, item.get()),
+            let entry = |item| match version {
+                1.0 => Message::parse(item).map(Entry::finished),
+                _ => entry(text, item),
             };
-            items.into_iter().map(entry).collect::<Result<_>>()?
+            list(text, head, messages)?.into_iter().map(entry).collect::<Result<_>>()?
         }
         (None, Some(2.0), None) => lines(text)?,
         _ => {
@@ -115,18 +120,16 @@ pub(super) fn read(text: &str) -> Result<Saved> {
     ))
 }
 
-/// A bare array of messages, or of version 2 entries.
-pub(super) fn read_array(text: &str) -> Result<Saved> {
-    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(syntax)?;
-    let entry = |item: &RawValue| match Fields::of(item.get()) {
-        Some(fields) if fields.get("message").is_some() && fields.get("role").is_none() => {
-            entry(text, item.get())
-        }
-        Some(_) => Message::parse(item.get()).map(Entry::finished),
-        None => Err(at(text, item.get(), "a message is not an object")),
-    };
-    let entries = items.into_iter().map(entry).collect::<Result<_>>()?;
-    Ok((Snapshot::new(Transcript { entries, state: None }, Cursors::default()), 0))
+/// The items of `messages`, which is a member of `head`.
+pub(super) fn list<'a>(text: &str, head: &Fields<'_>, messages: &'a str) -> Result<Vec<&'a str>> {
+    // JSON.parse would keep the last list and drop the others.
+    if head.0.iter().filter(|(key, _)| unquote(key).as_deref() == Some("messages")).count() > 1 {
+        return Err(at(text, messages, "`messages` appears again"));
+    }
+    let items = json::items(messages);
+    let items = items.ok_or_else(|| at(text, messages, "`messages` is not an array"))?;
+    let items: Vec<&str> = items.take(MAX_ENTRIES + 1).collect();
+    check_entry_count(items.len()).map(|()| items)
 }
 
 /// The entries of the line format: a header, the entries, a footer that lists them, and a trailer.
@@ -143,8 +146,10 @@ fn lines(text: &str) -> Result<Vec<Entry>> {
         return Err(cut_short());
     }
     let values = serde_json::Deserializer::from_str(body).into_iter::<&RawValue>();
+    let values = values.take(MAX_ENTRIES + 3);
     let values: Vec<&RawValue> = values.collect::<Result<_, _>>().map_err(syntax)?;
     let [_header, entries @ .., footer] = values.as_slice() else { return Err(cut_short()) };
+    check_entry_count(entries.len())?;
     let listed = serde_json::from_str::<Footer>(footer.get()).map_err(|_| cut_short())?.ids.len();
     if listed != entries.len() {
         let cause = format!("the footer lists {listed} entries, and there are {}", entries.len());
@@ -153,17 +158,17 @@ fn lines(text: &str) -> Result<Vec<Entry>> {
     entries.iter().map(|line| entry(text, line.get())).collect()
 }
 
-fn entry(text: &str, item: &str) -> Result<Entry> {
+pub(super) fn entry(text: &str, item: &str) -> Result<Entry> {
     serde_json::from_str(item)
         .map_err(|_| at(text, item, "an entry needs `final` (true or false) and `message`"))
 }
 
-fn syntax(error: serde_json::Error) -> Error {
+pub(super) fn syntax(error: serde_json::Error) -> Error {
     Error::json(ErrorKind::Damaged, &error)
 }
 
 /// An error at the position of `part`, which is a slice of `text`.
-fn at(text: &str, part: &str, cause: &str) -> Error {
+pub(super) fn at(text: &str, part: &str, cause: &str) -> Error {
     let before = &text[..part.as_ptr().addr() - text.as_ptr().addr()];
     let line = 1 + before.matches('\n').count();
     let column = before.len() - before.rfind('\n').map_or(0, |end| end + 1) + 1;

@@ -60,7 +60,7 @@ pub(super) fn closing(has_entries: bool, saved_at: u64, cursors: &Cursors) -> St
 /// when messages have line ends of their own does it take a parser to find the bounds.
 pub(super) fn read_entries(text: &str, count: usize) -> Result<Vec<Entry>> {
     let unreadable = || damaged("a frame does not hold the entries that the index lists");
-    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).take(count + 1).collect();
     if breaks.len() == count {
         let mut entries = Vec::with_capacity(count);
         for (at, start) in breaks.iter().enumerate() {
@@ -70,7 +70,8 @@ pub(super) fn read_entries(text: &str, count: usize) -> Result<Vec<Entry>> {
         Ok(entries)
     } else {
         let list = format!("[{}]", &text[*breaks.first().ok_or_else(unreadable)?..]);
-        let entries = json::from_str::<Vec<Entry>>(&list).ok();
+        let items = json::items(&list).into_iter().flatten().take(count + 1);
+        let entries: Option<Vec<Entry>> = items.map(|item| json::from_str(item).ok()).collect();
         entries.filter(|entries| entries.len() == count).ok_or_else(unreadable)
     }
 }

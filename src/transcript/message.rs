@@ -3,7 +3,10 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeStruct};
 use serde_json::value::RawValue;
 
-use super::json::{self, Fields};
+use super::{
+    json::{self, Fields},
+    shape::{self, Reading},
+};
 use crate::Result;
 
 /// One message, normally an AI SDK `UIMessage`, kept byte for byte. Cheap to clone.
@@ -62,9 +65,9 @@ impl Message {
     /// Checks that `text` is one JSON value and keeps it, less any whitespace around it.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_matches([' ', '\t', '\r', '\n']);
-        Ok(match Fields::of(text) {
+        Ok(match Fields::only(text, shape::HEAD) {
             Some(fields) => Self {
-                known_role: role_of(&fields),
+                known_role: shape::evident_role(&fields),
                 ..Self::trusted(&fields.string("id").unwrap_or_default(), text)
             },
             None => Self::trusted("", json::from_str::<&RawValue>(text)?.get()),
@@ -93,25 +96,16 @@ impl Message {
         &self.text[..self.text.len() - following]
     }
 
-    /// The message's `role`, if it is a standard one.
+    /// Who the message is from, in any known shape. It is [`Role::User`] only if
+    /// a person wrote it: a tool's result has no role, even where its provider calls it the user's.
     pub fn role(&self) -> Option<Role> {
-        self.known_role.or_else(|| role_of(&Fields::of(self.as_str())?))
+        self.known_role.or_else(|| shape::role(self.as_str()))
     }
 
-    /// The `text` parts, one to a line. Half a surrogate pair reads as replacement characters.
+    /// What the message says: its texts, one to a line, without reasoning, tool calls or results.
+    /// Half a surrogate pair reads as replacement characters.
     pub fn text(&self) -> String {
-        let text_of = |part: &str| {
-            let part = Fields::of(part).filter(|part| part.get("type") == Some(r#""text""#))?;
-            serde_json::from_str::<LossyText>(part.get("text")?).ok().map(|text| text.0)
-        };
-        let parts = self.parts().unwrap_or_default();
-        parts.into_iter().filter_map(text_of).collect::<Vec<_>>().join("\n")
-    }
-
-    pub(super) fn parts(&self) -> Option<Vec<&str>> {
-        let parts = Fields::of(self.as_str())?.get("parts")?;
-        let parts: Vec<&RawValue> = serde_json::from_str(parts).ok()?;
-        Some(parts.into_iter().map(RawValue::get).collect())
+        Reading::of(self.as_str()).text()
     }
 
     pub(crate) fn trusted(id: &str, json: &str) -> Self {
@@ -123,33 +117,8 @@ impl Message {
     }
 }
 
-fn role_of(fields: &Fields<'_>) -> Option<Role> {
-    serde_json::from_str(fields.get("role")?).ok()
-}
-
 fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
-}
-
-/// A JSON string read as bytes, which is how serde_json lets half a surrogate pair through.
-struct LossyText(String);
-
-impl<'de> Deserialize<'de> for LossyText {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Text;
-        impl de::Visitor<'_> for Text {
-            type Value = LossyText;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<LossyText, E> {
-                Ok(LossyText(String::from_utf8_lossy(bytes).into_owned()))
-            }
-        }
-        deserializer.deserialize_bytes(Text)
-    }
 }
 
 impl PartialEq for Message {

@@ -1,18 +1,17 @@
 //! Messages, transcripts and the pure rules over them: reduce, diff, merge and paging.
 
-mod answer;
 mod change;
 mod diff;
 pub(crate) mod json;
 mod merge;
 mod message;
 pub(crate) mod page;
+pub(crate) mod shape;
 
 use std::{collections::HashSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use answer::{continues, is_blank_answer, settle_partial};
 pub use change::{Change, Changeset, Reason, reduce};
 pub use diff::{Shadow, diff};
 pub use json::Json;

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::store::{SAMPLE, Store, timeless};
+use crate::store::{Run, SAMPLE, Store, timeless};
 
 const LINES: &str = include_str!("fixtures/lines.txt");
 const V1: &str = include_str!("fixtures/v1-pretty.json");
@@ -38,6 +38,73 @@ fn pretty_printed_messages_are_stored_as_compact_ones() {
     for file in [V1, array].into_iter().flat_map(as_saved) {
         store.feed("import --chat a --force -", file).exits(0).says("4 messages");
         store.run("export a").prints(SAMPLE.lines().nth(2).unwrap());
+    }
+}
+
+#[test]
+fn an_object_with_messages_and_lines_of_messages_are_one_chat() {
+    let messages = [
+        r#"{"role":"user","content":"Hi"}"#,
+        r#"{"type":"function_call","call_id":"c","name":"f","arguments":"{}"}"#,
+        r#"{"role":"assistant","content":"Hello","version":7,"messages":[]}"#,
+    ];
+    let store = Store::folder();
+    let object = format!(r#"{{"chatId":"x","messages":[{}]}}"#, messages.join(",\n"));
+    for file in [object, messages.join("\n") + "\n"].iter().flat_map(|file| as_saved(file)) {
+        let run = store.feed("import --chat a --force -", file).exits(0).says("3 messages");
+        assert!(!run.err.contains("only the messages"));
+        messages.into_iter().fold(store.run("export a"), Run::prints);
+    }
+    for message in messages {
+        store.feed("import --chat a --force -", message).exits(0).says("1 message as");
+    }
+}
+
+#[test]
+fn what_lies_beside_the_messages_is_named() {
+    let file = r#"{"model":"m","system":"secret","messages":[]}"#;
+    Store::folder().feed("import --chat a -", file).exits(0).says(r#"and not "model", "system""#);
+}
+
+#[test]
+fn a_file_of_conversations_is_refused_as_what_it_is() {
+    let store = Store::folder();
+    for (conversation, kind) in [
+        (r#"{"title":"secret","mapping":{"n":{"message":null}}}"#, "a ChatGPT export"),
+        (r#"{"uuid":"c","chat_messages":[{"sender":"human","text":"secret"}]}"#, "a Claude export"),
+        (r#"{"id":"c","conversations":[{"from":"human","value":"secret"}]}"#, "a ShareGPT export"),
+        (r#"{"chatId":"c","messages":[]}"#, "a list of conversations"),
+        (r#"{"version":2,"chatId":"c","messages":[]}"#, "a list of conversations"),
+        (r#"{"id":"c","turns":[{"role":"user"}]}"#, "a list of conversations"),
+        (r#"{"id":"c","chat":{"messages":[{"role":"user"}]}}"#, "a list of conversations"),
+        (r#"[{"role":"user"}]"#, "a list of conversations"),
+    ] {
+        let c = conversation;
+        for file in [format!("[{c}]"), format!("[{c},{c}]"), format!("{c}\n{c}\n")] {
+            let run = store.feed("import --chat a -", file).exits(2).says(kind);
+            assert!(!run.err.contains("secret"), "{}", run.err);
+        }
+    }
+    assert!(!store.file_of("a").exists());
+}
+
+#[test]
+fn every_reader_refuses_more_than_a_million_messages() {
+    let store = Store::folder();
+    store.add("a");
+    let (list, lines) = ("{},".repeat(1_000_000) + "{}", "{}\n".repeat(1_000_001));
+    let snapshots = [
+        format!(r#"{{"version":1,"messages":[{list}]}}"#),
+        format!(r#"{{"version":2,"messages":[{list}]}}"#),
+        format!("{{\"v\":2}}\n{lines}{{\"ids\":[]}}\n#tt2:0000000000000000"),
+    ];
+    let others = [format!("[{list}]"), format!(r#"{{"messages":[{list}]}}"#), lines];
+    for file in snapshots.iter().chain(&others) {
+        store.feed("import --chat b -", file).exits(5).says("more than 1000000 messages");
+    }
+    for object in snapshots {
+        fs::write(store.file_of("a"), zstd::encode_all(object.as_bytes(), 1).unwrap()).unwrap();
+        store.run("show a").exits(5).says("more than 1000000 messages");
     }
 }
 
@@ -85,9 +152,12 @@ fn a_malformed_file_gets_its_position_and_cause_and_stores_nothing() {
         (b"[\n{\"id\":\"secret\xe9\"}]", "not UTF-8 text at line 2 column 14"),
         (br#"[{"id":"a","message":{"text":"secret"}}]"#, "needs `final`"),
         (br#"{"version":1,"messages":[{}],"messages":[]}"#, "appears again at line 1 column 41"),
-        (br#"{"messages":["secret"]}"#, "expected `version`"),
+        (br#"{"messages":["secret"]}"#, "not an object at line 1 column 14"),
+        (br#"{"version":"2","messages":[]}"#, "expected `version`"),
+        (br#"{"name":"secret","type":"module"}"#, "it is not a chat"),
+        (b"{\"role\":\"user\"}\n{\"role\":secret}", "line 2 column 9"),
         (&SAMPLE.as_bytes()[..100], "line 2 column"),
-        (SAMPLE.repeat(2).as_bytes(), "more text follows the snapshot at line 7"),
+        (format!("{SAMPLE}{{}}").as_bytes(), "more text follows the snapshot at line 7"),
         (&LINES.as_bytes()[..LINES.len() - 30], "cut short"),
         (without_a_line.as_bytes(), "lists 4 entries, and there are 3"),
         (&fs::read(store.file_of("gone")).unwrap(), "tombstone"),

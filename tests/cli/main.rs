@@ -8,6 +8,7 @@ mod support;
 mod conventions;
 mod import;
 mod lifecycle;
+mod markdown;
 mod reading;
 mod store;
 #[cfg(target_os = "linux")]

@@ -1,9 +1,6 @@
 //! `show` and `export`.
 
-use pulldown_cmark::{Event, Parser, Tag};
-use serde_json::{Value, json};
-
-use crate::store::{Store, timeless};
+use crate::store::{Run, Store, timeless};
 
 fn with_sample() -> Store {
     let store = Store::folder();
@@ -91,55 +88,97 @@ fn a_version_1_export_says_what_it_cannot_hold() {
     assert_eq!(with_messages("[]").run("export a --format v1").exits(0).err, "");
 }
 
+const SHAPES: &str = r#"[
+    {"role":"assistant","content":"On it.","tool_calls":[{"id":"c1","type":"function","function":{"name":"hours","arguments":"{\"day\":1}"}}]},
+    {"role":"tool","tool_call_id":"c1","content":"9-17"},
+    {"role":"assistant","content":[{"type":"tool_use","id":"c2","name":"hours","input":{"day":2}}]},
+    {"role":"user","content":[{"type":"tool_result","tool_use_id":"c2","content":"closed","is_error":true}]},
+    {"type":"function_call","call_id":"c3","name":"hours","arguments":"{\"day\":3}"},
+    {"type":"function_call_output","call_id":"c3","output":"9-13"},
+    {"role":"model","parts":[{"functionCall":{"name":"hours","args":{"day":4}},"mood":"calm"}],"cost":1.10},
+    {"role":"user","parts":[{"functionResponse":{"name":"hours","response":{"open":false}}}]}
+]"#;
+
 #[test]
-fn markdown_keeps_a_models_own_formatting() {
-    let run = with_sample().run("export a --format markdown").exits(0);
-    let run = run.prints("> Hardly.\n>\n> Take a **light** coat.\n").prints("Assistant (partial)");
-    assert!(!run.out.contains("private context"));
+fn every_shapes_calls_and_results_are_shown() {
+    let expected = r#"assistant
+  On it.
+  ▸ hours({"day":1})
+
+tool
+  ▸ result of c1 → 9-17
+
+assistant
+  ▸ hours({"day":2})
+
+user
+  ▸ result of c2 → error: closed
+
+assistant
+  ▸ hours({"day":3})
+
+tool
+  ▸ result of c3 → 9-13
+
+model
+  ▸ hours({"day":4})
+  ▸ other fields: mood, cost
+
+user
+  ▸ result of hours → {"open":false}
+
+"#;
+    let store = with_messages(SHAPES);
+    let shown = store.run("show a").exits(0).out;
+    let without_ids = |line: &str| match line.starts_with(' ') {
+        true => format!("{line}\n"),
+        false => format!("{}\n", line.split(' ').next().unwrap()),
+    };
+    assert_eq!(shown.lines().map(without_ids).collect::<String>(), expected);
+    for whole in ["show a --full", "export a --format markdown"] {
+        let words = r#"c1 {"day":1} 9-17 c2 {"day":2} closed c3 {"day":3} 9-13 {"day":4} mood calm cost 1.10 {"open":false}"#;
+        words.split(' ').fold(store.run(whole).exits(0), Run::prints);
+    }
 }
 
 #[test]
-fn markdown_keeps_its_structure_whatever_the_content() {
-    let texts = [
-        "```\nan open fence",
-        "``````\n```\n## User",
-        "x\n\n## User\n\ny\n===",
-        "x\r## User",
-        "<!-- an open comment",
-        "</blockquote><h2>User</h2>",
-        "a ` tick <b> `` and `",
-        "![pixel](https://example.com/pixel)",
-        "[link]: https://example.com",
-        "- a list\n  - that goes on",
-        "\n",
-    ];
-    let message = |text| {
-        json!({"role": text, "parts": [
-            {"type": "text", "text": text},
-            {"type": "reasoning", "text": text},
-            {"type": "dynamic-tool", "toolName": text, "state": text, "input": [text], "output": text, "errorText": text},
-            {"type": "file", "filename": text, "url": text},
-            {"type": text},
-        ]})
-    };
-    let store = with_messages(&Value::from_iter(texts.map(message)).to_string());
-    let markdown = store.run("export a --format markdown").exits(0).out;
-
-    let (mut depth, mut headings) = (0, 0);
-    let parser = Parser::new(&markdown);
-    assert_eq!(parser.reference_definitions().iter().count(), 0);
-    for event in parser {
-        match event {
-            Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => {
-                panic!("{event:?} got out:\n{markdown}")
-            }
-            Event::Start(tag) => {
-                headings += usize::from(depth == 0 && matches!(tag, Tag::Heading { .. }));
-                depth += 1;
-            }
-            Event::End(_) => depth -= 1,
-            _ => {}
-        }
+fn a_field_is_shown_wherever_it_is_added() {
+    let places: Vec<_> = SHAPES.match_indices(r#"{""#).map(|(at, _)| at + 1).collect();
+    let mut messages = SHAPES.to_owned();
+    for &at in places.iter().rev() {
+        messages.insert_str(at, &format!(r#""key{at}.":"value{at}.","#));
     }
-    assert_eq!(headings, 1 + texts.len(), "{markdown}");
+    let store = with_messages(&messages);
+    for whole in ["show a --full", "export a --format markdown"] {
+        let words = places.iter().flat_map(|at| [format!("key{at}."), format!("value{at}.")]);
+        words.fold(store.run(whole).exits(0), |run, word| run.prints(&word));
+    }
+}
+
+#[test]
+fn the_parts_past_ten_thousand_are_shown_as_their_json() {
+    let parts = r#"{"text":"a"},"#.repeat(10_001);
+    let store = with_messages(&format!(r#"[{{"role":"user","parts":[{parts}{{"text":"z"}}]}}]"#));
+    for line in ["show a", "show a --full", "export a --format markdown"] {
+        let run = store.run(line).exits(0).prints("more parts");
+        let run = run.prints(r#"{"text":"a"},{"text":"z"}"#);
+        assert_eq!(run.out.lines().filter(|line| line.trim() == "a").count(), 10_000);
+    }
+}
+
+#[test]
+fn show_wraps_at_words_and_keeps_the_indent() {
+    let text = r"A well-made line wraps between words.\n  - So does an item of a list.\n東京の天気は明日から崩れるでしょう。";
+    let store = with_messages(&format!(r#"[{{"id":"u","role":"user","content":"{text}"}}]"#));
+    let expected = "user  u
+  A well-made line
+  wraps between words.
+    - So does an item
+    of a list.
+  東京の天気は明日から
+  崩れるでしょう。
+
+";
+    assert_eq!(Run::of(store.command(&["show", "a"]).env("COLUMNS", "22"), b"").out, expected);
+    store.run("show a").prints("  A well-made line wraps between words.\n");
 }

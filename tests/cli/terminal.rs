@@ -7,7 +7,7 @@ use crate::store::{Run, Store, timeless};
 /// Standard output and standard error both arrive as `out`.
 fn on_a_terminal(store: &Store, line: &str, typed: &str) -> Run {
     let mut script = Command::new("script");
-    let line = format!("stty cols 80; \"$BINARY\" --url .chatsnap {line}");
+    let line = format!("stty cols 80 rows 24; \"$BINARY\" --url .chatsnap {line}");
     script.args(["--quiet", "--return", "--command", &line, "/dev/null"]).current_dir(&store.dir);
     script.envs([("SHELL", "/bin/sh"), ("TERM", "xterm"), ("NO_COLOR", "1")]);
     script.env("BINARY", env!("CARGO_BIN_EXE_chatsnap")).env_remove("CHATSNAP_KMS_KEY_ID");
@@ -43,4 +43,13 @@ fn a_progress_bar_is_drawn_on_a_terminal_alone() {
     store.add("a");
     on_a_terminal(&store, "verify", "").exits(0).prints("/1, ");
     assert_eq!(store.run("verify").err, "Verified 1 chat with 4 messages.\n");
+}
+
+#[test]
+fn show_wraps_to_the_terminals_width() {
+    let store = Store::folder();
+    let file = format!(r#"[{{"role":"user","content":"{}"}}]"#, "fourteen-chars ".repeat(6));
+    store.feed("import --chat a -", file).exits(0);
+    let rows = format!("\n {}\r\n  fourteen-chars\r\n", " fourteen-chars".repeat(5));
+    on_a_terminal(&store, "show a", "").exits(0).prints(&rows);
 }

@@ -7,6 +7,7 @@ mod corpus;
 mod format;
 mod requests;
 mod seam;
+mod shapes;
 #[path = "../support/mod.rs"]
 mod support;
 

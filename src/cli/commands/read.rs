@@ -29,7 +29,7 @@ pub async fn show(store: &StoreArgs, args: Show) -> Result {
         storage.export(&scope).await?;
     }
 
-    let mut view = Conversation { out: terminal::out(), full: args.full };
+    let mut view = Conversation { out: terminal::out(), full: args.full, width: terminal::width() };
     page.entries.iter().try_for_each(|entry| view.entry(entry))?;
     if args.state {
         view.state(state.as_ref())?;

@@ -8,13 +8,14 @@ use super::force;
 use crate::cli::{
     args::{Fork, Import, Restore, StoreArgs},
     failure::{Failure, Hints, Result, Status},
-    render::count,
+    render::{count, text::cut},
     terminal,
 };
 
 const FILE_HINTS: Hints = &[(
     ErrorKind::Invalid,
-    "import reads a version 1 or 2 snapshot, the SDK's line format, a blob, or an array of messages",
+    "import reads a version 1 or 2 snapshot, the SDK's line format, a blob, or one chat's messages: \
+     an array, {\"messages\":[…]} or JSON Lines",
 )];
 const IMPORT_HINTS: Hints = &[
     (ErrorKind::Conflict, "--force replaces it"),
@@ -27,12 +28,17 @@ const RESTORE_HINTS: Hints =
 
 pub async fn import(store: &StoreArgs, args: &Import) -> Result {
     let storage = store.open()?;
-    let chat = read(&args.file, storage.size_limit())?.snapshot;
+    let mut left_out = Vec::new();
+    let chat = read(&args.file, storage.size_limit(), &mut left_out)?.snapshot;
     let imported = storage.import(&store.scope(&args.chat), &chat, force(args.force)).await;
     imported.map_err(|error| Failure::hinted(&error, IMPORT_HINTS))?;
 
     let messages = count(chat.entries().len() as u64, "message");
     terminal::note(format!("Imported {messages} as {:?}.", args.chat));
+    if !left_out.is_empty() {
+        let names: Vec<_> = left_out.iter().map(|name| format!("{:?}", cut(name, 50))).collect();
+        terminal::warning(&format!("only the messages were read, and not {}", names.join(", ")));
+    }
     if let nameless @ 1.. = chat.entries().iter().filter(|entry| entry.id().is_empty()).count() {
         let nameless = count(nameless as u64, "message");
         terminal::warning(&format!("kept {nameless} with no id, which the SDK's readers may skip"));
@@ -40,15 +46,18 @@ pub async fn import(store: &StoreArgs, args: &Import) -> Result {
     Ok(())
 }
 
-fn read(path: &Path, size_limit: usize) -> Result<Document> {
+fn read(path: &Path, size_limit: usize, left_out: &mut Vec<String>) -> Result<Document> {
     let (name, document) = if path == "-" {
-        ("standard input".into(), Document::read(io::stdin().lock(), None, size_limit))
+        (
+            "standard input".into(),
+            Document::read_noting(io::stdin().lock(), None, size_limit, left_out),
+        )
     } else {
         let name = path.display().to_string();
         let file = File::open(path)
             .map_err(|error| Failure::new(Status::Usage, error.to_string()).about(&name))?;
         let len = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-        (name, Document::read(file, len, size_limit))
+        (name, Document::read_noting(file, len, size_limit, left_out))
     };
     document.map_err(|error| Failure::hinted(&error, FILE_HINTS).about(&name))
 }

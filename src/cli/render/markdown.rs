@@ -1,99 +1,94 @@
-//! A conversation as Markdown. Content lies only in quotes, code blocks and code spans, which it
-//! cannot leave.
+//! A conversation as Markdown, in which text stays text.
+//!
+//! All content is in indented code blocks. A fence or a quote can be left by text that a renderer
+//! parses otherwise than we do; an indented block ends only at a line with no indent, and no content
+//! has one. Names are in code spans, less the characters that would matter outside one.
 
 use std::io::{self, Write};
 
-use crate::Entry;
-use pulldown_cmark::{Event, Options, Parser, Tag};
-
 use super::{
-    parts::{self, Part, Tool},
+    labels::{self, MOST_PARTS, label, value},
     text::{Block, Line},
+};
+use crate::transcript::{
+    Entry,
+    json::Member,
+    shape::{Content, Reading, Step, Tool},
 };
 
 pub fn write(out: &mut impl Write, chat_id: &str, entries: &[Entry]) -> io::Result<()> {
     writeln!(out, "# Chat {}", span(chat_id))?;
     for entry in entries {
-        let reading = parts::read(&entry.message);
-        let role = match reading.role.as_str() {
+        let reading = Reading::of(entry.message.as_str());
+        let role = match labels::role(&reading).as_str() {
             "user" => "User".into(),
-            "assistant" => "Assistant".into(),
+            "assistant" | "model" => "Assistant".into(),
             "system" => "System".into(),
+            "tool" => "Tool".into(),
             other => span(other),
         };
         writeln!(out, "\n## {role}{}", if entry.is_final { "" } else { " (partial)" })?;
-        reading.parts.iter().try_for_each(|content| part(out, content))?;
+        let mut is_first = true;
+        for part in reading.parts_up_to(MOST_PARTS) {
+            content(out, &part.content, is_first)?;
+            is_first &= matches!(part.content, Content::Boundary) && part.rest.is_empty();
+            part.rest.into_iter().try_for_each(|member| field(out, "Its field", member))?;
+        }
+        reading.rest(MOST_PARTS).try_for_each(|member| field(out, "Field", member))?;
     }
     Ok(())
 }
 
-fn part(out: &mut impl Write, part: &Part<'_>) -> io::Result<()> {
-    match part {
-        Part::Text(text) => prose(out, text),
-        Part::Reasoning(text) => {
-            writeln!(out, "\nReasoning:")?;
-            prose(out, text)
+fn content(out: &mut impl Write, content: &Content<'_>, is_first: bool) -> io::Result<()> {
+    match content {
+        Content::Boundary => Ok(()),
+        Content::Text(text) if is_first => block(out, &value(text)),
+        // With nothing between them, two blocks would read as one.
+        Content::Text(text) => titled(out, "Text", &value(text)),
+        Content::Reasoning(text) => titled(out, "Reasoning", &value(text)),
+        Content::Attachment(file) => {
+            titled(out, &format!("Attached {}", file.kind), &labels::attachment(file))
         }
-        Part::Attachment { kind, about } => writeln!(out, "\nAttached {kind}: {}", span(about)),
-        Part::Other { kind, json } => {
-            writeln!(out, "\nPart {}:", span(kind))?;
-            fenced(out, "json", json)
-        }
-        Part::Tool(call) => tool(out, call),
+        Content::Other { kind, json } => titled(out, &format!("Part {}", span(&label(kind))), json),
+        Content::Tool(call) => tool(out, call),
     }
 }
 
 fn tool(out: &mut impl Write, tool: &Tool<'_>) -> io::Result<()> {
-    let state = tool.state.as_deref().map(|state| format!(" ({})", span(state)));
-    writeln!(out, "\nTool {}{}", span(&tool.name), state.unwrap_or_default())?;
-    for (name, json) in [("Input", tool.input), ("Output", tool.output)] {
+    let title = if tool.step == Step::Result { "Result of" } else { "Tool" };
+    write!(out, "\n{title} {}", span(&labels::tool_name(tool)))?;
+    labels::tool_details(tool).try_for_each(|detail| write!(out, " ({})", span(&detail)))?;
+    writeln!(out)?;
+    for (name, json) in [("Input", tool.input), ("Output", tool.output), ("Error", tool.error)] {
         let Some(json) = json else { continue };
-        writeln!(out, "\n{name}:")?;
-        match parts::string(json) {
-            Some(text) => fenced(out, "text", &text)?,
-            None => fenced(out, "json", json)?,
-        }
+        titled(out, name, &value(json))?;
     }
-    let Some(error) = &tool.error else { return Ok(()) };
-    writeln!(out, "\nError:")?;
-    fenced(out, "text", error)
+    Ok(())
 }
 
-/// A model writes Markdown, and in a quote it renders as such: an open fence or list ends with the
-/// quote. Raw HTML and link definitions would reach further, and an image would be fetched.
-fn prose(out: &mut impl Write, text: &str) -> io::Result<()> {
-    let quote = |line: &str| format!(">{}{line}\n", if line.is_empty() { "" } else { " " });
-    let quoted: String = Block(text).to_string().lines().map(quote).collect();
-    let reaches_out = |options| {
-        let mut parser = Parser::new_ext(&quoted, options);
-        parser.reference_definitions().iter().next().is_some()
-            || parser.any(|event| {
-                matches!(
-                    event,
-                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. })
-                )
-            })
-    };
-    // Renderers with tables and those without disagree on where a code span ends.
-    if reaches_out(Options::empty()) || reaches_out(Options::ENABLE_TABLES) {
-        return fenced(out, "text", text);
+fn field(out: &mut impl Write, title: &str, (key, json): Member<'_>) -> io::Result<()> {
+    titled(out, &format!("{title} {}", span(&label(&value(key)))), &value(json))
+}
+
+fn titled(out: &mut impl Write, title: &str, text: &str) -> io::Result<()> {
+    writeln!(out, "\n{title}:")?;
+    block(out, text)
+}
+
+/// `Block` spells out every other character that a renderer might take for a line's end.
+fn block(out: &mut impl Write, text: &str) -> io::Result<()> {
+    if !text.is_empty() {
+        writeln!(out)?;
     }
-    write!(out, "\n{quoted}")
+    text.lines().try_for_each(|line| match line {
+        "" => writeln!(out),
+        _ => writeln!(out, "    {}", Block(line)),
+    })
 }
 
-fn fenced(out: &mut impl Write, language: &str, text: &str) -> io::Result<()> {
-    let fence = backticks(text, 3);
-    writeln!(out, "\n{fence}{language}\n{}\n{fence}", Block(text.trim_end_matches(['\r', '\n'])))
-}
-
+/// Without a backtick it cannot end early, and without `<` or `[` it holds no HTML, link or image.
 fn span(text: &str) -> String {
-    let ticks = backticks(text, 1);
-    let padding = if text.is_empty() || text.contains('`') { " " } else { "" };
-    format!("{ticks}{padding}{}{padding}{ticks}", Line(text))
-}
-
-/// More backticks than `text` has in a row.
-fn backticks(text: &str, at_least: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(at_least.max(longest + 1))
+    let spell = |text: String, c: char| text.replace(c, &c.escape_unicode().to_string());
+    let text = ['`', '<', '['].into_iter().fold(Line(text).to_string(), spell);
+    format!("`{}`", if text.is_empty() { " " } else { &text })
 }

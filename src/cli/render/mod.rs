@@ -1,8 +1,8 @@
 //! Turns chats into text. Pure: everything here writes to what it is given.
 
 pub mod conversation;
+mod labels;
 pub mod markdown;
-mod parts;
 pub mod text;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};

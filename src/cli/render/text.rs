@@ -21,9 +21,12 @@ pub struct Block<'a>(pub &'a str);
 
 impl Display for Block<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        escape(f, &self.0.replace("\r\n", "\n"), |f, c| match c {
-            '\n' | '\t' => write!(f, "{c}"),
-            _ => write!(f, "{}", c.escape_default()),
+        self.0.split("\r\n").enumerate().try_for_each(|(at, piece)| {
+            f.write_str(if at == 0 { "" } else { "\n" })?;
+            escape(f, piece, |f, c| match c {
+                '\n' | '\t' => write!(f, "{c}"),
+                _ => write!(f, "{}", c.escape_default()),
+            })
         })
     }
 }
