@@ -41,7 +41,8 @@ pub fn attachment(attachment: &Attachment<'_>) -> String {
 
 /// A result often has only its call's id to go by.
 pub fn tool_name(tool: &Tool<'_>) -> String {
-    label(tool.name.as_ref().or(tool.id.as_ref()).map_or("a tool", |name| name))
+    let mut names = [&tool.name, &tool.id].into_iter().flatten();
+    label(names.find(|name| !name.is_empty()).map_or("a tool", |name| name))
 }
 
 /// The state, and the id if it is needed to find the other half.

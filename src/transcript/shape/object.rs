@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use crate::transcript::json::{self, Fields, Member};
 
+/// An object with more members is data, such as a `Uint8Array` as `JSON.stringify` writes it.
+const WRAPPER_LEN: usize = 32;
+
 /// Where a method takes several names, they are spellings of one thing, and the first found counts.
 pub(super) struct Object<'a>(Fields<'a>);
 
@@ -43,14 +46,16 @@ impl<'a> Object<'a> {
 
     /// Drops those of these members that hold nothing. Providers send many such.
     pub fn drop_empty(&mut self, names: &[&str]) {
-        while self.take_if(names, |value| matches!(value, "null" | "[]")).is_some() {}
+        for name in names {
+            self.take_if(&[name], |value| matches!(value, "null" | "[]"));
+        }
     }
 
-    /// Replaces a member that is an object with its own members. False if there is none.
+    /// Replaces a member that is a small object with its own members. False if there is none.
     pub fn enter(&mut self, names: &[&str]) -> bool {
         let inner = |name: &&str| {
             let at = self.0.position(name)?;
-            Some((at, Fields::of(self.0.0[at].1)?))
+            Some((at, Fields::of(self.0.0[at].1).filter(|inner| inner.0.len() <= WRAPPER_LEN)?))
         };
         let Some((at, inner)) = names.iter().find_map(inner) else { return false };
         self.0.0.remove(at);

@@ -159,6 +159,13 @@ fn what_has_no_known_shape_is_handed_back() {
 }
 
 #[test]
+fn a_byte_array_is_one_field() {
+    let bytes: Vec<_> = (0..100).map(|at| format!(r#""{at}":0"#)).collect();
+    let json = format!(r#"{{"content":[{{"type":"image","image":{{{}}}}}]}}"#, bytes.join(","));
+    assert_eq!(outline(&json), "image[] +image");
+}
+
+#[test]
 fn text_is_what_was_said_and_no_more() {
     for (json, text) in [
         (r#"{"content":"hi"}"#, "hi"),
