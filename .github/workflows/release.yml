@@ -49,7 +49,10 @@ jobs:
           for bin in bin Library/bin; do echo "$MAMBA_ROOT_PREFIX/envs/tools/$bin"; done >>"$GITHUB_PATH"
           npm ci
       - if: runner.os == 'Linux'
-        run: pipx install --include-deps cargo-zigbuild==0.24.1
+        run: |
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install cargo-zigbuild==0.24.1 ziglang==0.17.1
+          echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
       - if: runner.os == 'Windows'
         uses: ilammy/setup-nasm@v1
 
