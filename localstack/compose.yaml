@@ -2,7 +2,7 @@
 #
 #   docker compose -f localstack/compose.yaml up --detach --wait
 #   export CHATSNAP_TEST_LOCALSTACK=http://127.0.0.1:4566 CHATSNAP_TEST_MINIO=http://127.0.0.1:9000
-#   cargo test -- --include-ignored
+#   cargo test -- --include-ignored --skip seaweedfs
 #
 # The keys below are public test values, the same as in scripts/servers.sh.
 name: chatsnap
@@ -20,7 +20,8 @@ services:
       - "127.0.0.1:4566:4566"
 
   minio:
-    image: minio/minio:RELEASE.2025-01-20T14-49-07Z
+    # Docker Hub no longer has it.
+    image: quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z
     command: server /data
     environment:
       MINIO_ROOT_USER: chatsnap-test

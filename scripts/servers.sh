@@ -3,7 +3,7 @@ set -euo pipefail
 
 usage() {
   cat <<'USAGE'
-Runs MinIO and LocalStack for the tests, on free ports of 127.0.0.1, without Docker.
+Runs MinIO, LocalStack and SeaweedFS for the tests, on free ports of 127.0.0.1, without Docker.
 
   scripts/servers.sh start        install if needed, and leave the servers running
   scripts/servers.sh stop         stop them and remove their data
@@ -11,7 +11,8 @@ Runs MinIO and LocalStack for the tests, on free ports of 127.0.0.1, without Doc
   scripts/servers.sh run CMD...   run CMD in that environment; a server that is not already
                                   running is started for this command alone
 
-`--only minio` or `--only localstack`, right after the verb, leaves the other server out.
+Right after the verb, `--only minio`, `localstack` or `seaweedfs` leaves the others out.
+`--available` leaves out those that cannot be installed, and names them in CHATSNAP_TEST_SKIPPED.
 Programs, logs and data are kept in .servers/.
 USAGE
 }
@@ -25,8 +26,11 @@ ACCESS_KEY=chatsnap-test
 SECRET_KEY=chatsnap-test-secret
 KMS_KEY=chatsnap-test:Y2hhdHNuYXAtdGVzdC1rZXktbm90LWEtc2VjcmV0ISE=
 
-SERVERS="minio localstack"
+ALL="minio localstack seaweedfs"
+SERVERS=$ALL
+SKIPPED=
 MINIO=
+WEED=
 # Where `run` keeps the servers that it starts, so that no other command comes to rely on them.
 PRIVATE=
 
@@ -55,6 +59,13 @@ install_minio() {
     die "could not get MinIO: put minio on the PATH, or micromamba, mamba or conda to fetch it"
 }
 
+install_seaweedfs() {
+  WEED=$(command -v weed) && return
+  WEED=$STATE/tools/seaweedfs/bin/weed
+  [ -x "$WEED" ] || conda_install "$STATE/tools/seaweedfs" seaweedfs=4.18 ||
+    die "could not get SeaweedFS: put weed on the PATH, or micromamba, mamba or conda to fetch it"
+}
+
 install_localstack() { "$ROOT/localstack/start.sh" --install; }
 
 # exec_SERVER DIR PORT [WRAPPER]
@@ -66,6 +77,18 @@ exec_minio() {
 
 exec_localstack() { exec ${3:+"$3"} "$ROOT/localstack/start.sh" "$2" "$1/data"; }
 
+exec_seaweedfs() {
+  local part ports=()
+  for part in master volume filer; do ports+=("-$part.port=$(free_port)"); done
+  for part in master volume filer s3; do ports+=("-$part.port.grpc=$(free_port)"); done
+  cd "$1/data"
+  exec ${3:+"$3"} env -i PATH="$PATH" HOME="$1/data" \
+    AWS_ACCESS_KEY_ID="$ACCESS_KEY" AWS_SECRET_ACCESS_KEY="$SECRET_KEY" \
+    "$WEED" -logtostderr server -dir "$1/data" -ip=127.0.0.1 -ip.bind=127.0.0.1 "${ports[@]}" \
+    -master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=1000 -volume.preStopSeconds=0 \
+    -s3 -s3.port="$2" -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock
+}
+
 # ready_SERVER DIR. The log comes first: it shows that the port is this server's.
 ready_minio() {
   grep -q 'API: ' "$1/log" && fetch "$(cat "$1/url")/minio/health/cluster" >/dev/null
@@ -74,6 +97,10 @@ ready_minio() {
 ready_localstack() {
   grep -q '^Ready\.' "$1/log" &&
     [[ $(fetch "$(cat "$1/url")/_localstack/health") == *'"s3": "running"'* ]]
+}
+
+ready_seaweedfs() {
+  grep -q 'Start Seaweed S3 API Server' "$1/log" && fetch "$(cat "$1/url")/status" >/dev/null
 }
 
 # start_server SERVER DIR [WRAPPER]
@@ -113,8 +140,8 @@ stop_server() {
 
 # stop_private DIR
 stop_private() {
-  stop_server "$1/minio"
-  stop_server "$1/localstack"
+  local server
+  for server in $ALL; do stop_server "$1/$server"; done
   rm -rf "$1"
 }
 
@@ -131,13 +158,14 @@ url_of() {
 }
 
 print_env() {
-  local minio localstack
+  local minio localstack seaweedfs
   minio=$(url_of minio)
   localstack=$(url_of localstack)
-  [ -n "$minio$localstack" ] || die "no server is running: use scripts/servers.sh start"
+  seaweedfs=$(url_of seaweedfs)
+  [ -n "$minio$localstack$seaweedfs$SKIPPED" ] || die "no server is running: use scripts/servers.sh start"
   # Nothing of the user's own set-up may lead a test to a real account.
   cat <<ENV
-unset CHATSNAP_URL CHATSNAP_TEST_MINIO CHATSNAP_TEST_LOCALSTACK
+unset CHATSNAP_URL CHATSNAP_TEST_MINIO CHATSNAP_TEST_LOCALSTACK CHATSNAP_TEST_SEAWEEDFS
 unset AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_SECURITY_TOKEN
 unset AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE
 unset AWS_CONTAINER_CREDENTIALS_FULL_URI AWS_CONTAINER_CREDENTIALS_RELATIVE_URI
@@ -150,10 +178,12 @@ export AWS_ACCESS_KEY_ID=$ACCESS_KEY
 export AWS_SECRET_ACCESS_KEY=$SECRET_KEY
 export AWS_REGION=us-east-1
 export AWS_DEFAULT_REGION=us-east-1
-export AWS_ENDPOINT_URL=${minio:-$localstack}
+export AWS_ENDPOINT_URL=${minio:-${localstack:-${seaweedfs:-http://127.0.0.1:1}}}
+export CHATSNAP_TEST_SKIPPED="$SKIPPED"
 ENV
   if [ -n "$minio" ]; then echo "export CHATSNAP_TEST_MINIO=$minio"; fi
   if [ -n "$localstack" ]; then echo "export CHATSNAP_TEST_LOCALSTACK=$localstack"; fi
+  if [ -n "$seaweedfs" ]; then echo "export CHATSNAP_TEST_SEAWEEDFS=$seaweedfs"; fi
 }
 
 start() {
@@ -190,16 +220,32 @@ run() {
   env "$@"
 }
 
+leave_out_unavailable() {
+  local server
+  SERVERS=
+  for server in $ALL; do
+    if running "$STATE/$server" || ("install_$server"); then
+      SERVERS="$SERVERS $server"
+    else
+      say "Going on without $server"
+      SKIPPED="${SKIPPED:+$SKIPPED }$server"
+    fi
+  done
+}
+
+for tool in curl ps; do have "$tool" || die "$tool is needed, and is not on the PATH"; done
 verb=${1:-}
 if [ $# -gt 0 ]; then shift; fi
 if [ "${1:-}" = --only ]; then
   case ${2:-} in
-  minio | localstack) SERVERS=$2 ;;
-  *) die "--only takes minio or localstack" ;;
+  minio | localstack | seaweedfs) SERVERS=$2 ;;
+  *) die "--only takes one of: $ALL" ;;
   esac
   shift 2
+elif [ "${1:-}" = --available ]; then
+  leave_out_unavailable
+  shift
 fi
-for tool in curl ps; do have "$tool" || die "$tool is needed, and is not on the PATH"; done
 
 case $verb:$# in
 start:0) start ;;

@@ -52,6 +52,8 @@ export function checkOptions<T>(options: SnapshotStorageOptions<T>): void {
     ["memoryBudget", isAmount(options.memoryBudget), "a number of bytes"],
     ["sizeLimit", isAmount(options.sizeLimit), "a number of bytes"],
     ["timeoutMs", isAmount(options.timeoutMs), "a number of milliseconds"],
+    ["concurrency", isAmount(options.concurrency), "a number of requests"],
+    ["sseS3", typeof options.sseS3 === "boolean", "a boolean"],
   ];
   // A misspelt `tenant` or `kmsKeyId` would otherwise turn a protection off.
   const names: string[] = rules.map(([name]) => name);

@@ -1,5 +1,6 @@
 import type { TranscriptScope } from "@trigger.dev/sdk/ai";
 import * as check from "./arguments.js";
+import { withEnvironment } from "./environment.js";
 import { ChatsnapError, fromNative, inChat, rethrowNative } from "./error.js";
 import { withOld } from "./migration.js";
 import { idOf, mirrorOfLoad } from "./mirror.js";
@@ -106,8 +107,7 @@ function open<T>(options: SnapshotStorageOptions<T>): Storage {
   check.checkOptions(options);
   const { Storage } = binary();
   try {
-    // Read here, because Rust does not see what a worker thread or Bun puts in `process.env`.
-    return new Storage({ ...options, url: options.url ?? process.env.CHATSNAP_URL });
+    return withEnvironment((env) => new Storage({ ...options, env }));
   } catch (error) {
     throw fromNative(error);
   }

@@ -33,6 +33,10 @@ export type SnapshotStorageOptions<TClientData = unknown> = {
   sizeLimit?: number | undefined;
   /** How long a request is retried: 10,000 ms by default. */
   timeoutMs?: number | undefined;
+  /** The most requests in flight at once: by default 64, or 16 in a folder. Others wait. */
+  concurrency?: number | undefined;
+  /** Asks for SSE-S3 (`AES256`) with every write, as some buckets' policies demand. */
+  sseS3?: boolean | undefined;
 };
 
 /** What `load` returns: the SDK's result, in which `nonFinalIds` is always there. */

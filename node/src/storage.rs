@@ -1,6 +1,6 @@
 //! The storage's methods. The asynchronous ones run on napi's tokio runtime, off the event loop.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use chatsnap::{
     Changeset, Cursors, Erasure, Force, PageOptions, Reason, SaveContext, Scope, SnapshotStorage,
@@ -31,6 +31,9 @@ pub struct Options {
     pub kms_key_id: Option<String>,
     pub size_limit: Option<f64>,
     pub timeout_ms: Option<f64>,
+    pub concurrency: Option<f64>,
+    pub sse_s3: Option<bool>,
+    pub env: Option<HashMap<String, String>>,
 }
 
 #[napi(object, object_to_js = false)]
@@ -95,6 +98,13 @@ impl Storage {
         if let Some(millis) = options.timeout_ms {
             builder = builder.timeout(Duration::from_millis(millis as u64));
         }
+        if let Some(requests) = options.concurrency {
+            builder = builder.concurrency(requests as usize);
+        }
+        if let Some(variables) = options.env {
+            builder = builder.environment(variables);
+        }
+        builder = builder.sse_s3(options.sse_s3 == Some(true));
         Ok(Self { inner: builder.build().map_err(to_js)? })
     }
 

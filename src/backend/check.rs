@@ -19,7 +19,7 @@ pub enum CheckStatus {
     Passed,
     /// Saving and loading work, but something else is missing or will be costly.
     Warning,
-    /// Chats cannot be saved, loaded or erased until this is repaired.
+    /// Chats cannot be saved or loaded until this is repaired.
     Failed,
 }
 

@@ -6,6 +6,7 @@ use std::{
     io::{self, Read, Seek, SeekFrom, Write},
     ops::Range,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant, UNIX_EPOCH},
 };
 
@@ -16,9 +17,13 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
 
-use super::{Backend, Check, Listed, Object, Revision, Version, Want, off_thread};
-use crate::{Error, ErrorKind, Result};
+use super::{
+    Backend, Check, Limits, Listed, Object, Revision, Version, Want, detached, meter, off_thread,
+};
+use crate::{Error, ErrorKind, Result, format::TOMBSTONE_LEN};
 
 // No chat's or tenant's name begins with a dot.
 const LOCK: &str = ".lock";
@@ -28,11 +33,13 @@ const PROBE: &str = ".chatsnap-probe";
 pub(crate) struct Folder {
     root: PathBuf,
     timeout: Duration,
+    /// Each operation takes a thread and a few descriptors.
+    slots: Arc<Semaphore>,
 }
 
 impl Folder {
-    pub fn new(root: PathBuf, timeout: Duration) -> Self {
-        Self { root, timeout }
+    pub fn new(root: PathBuf, Limits { timeout, concurrency }: Limits) -> Self {
+        Self { root, timeout, slots: Arc::new(Semaphore::new(concurrency)) }
     }
 
     async fn at<T: Send + 'static>(
@@ -40,8 +47,19 @@ impl Folder {
         key: &str,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let path = self.root.join(key);
-        off_thread(move || work(&path).map_err(|error| explain(&path, &error))).await
+        let (path, slots) = (self.root.join(key), Arc::clone(&self.slots));
+        meter::count(|usage| usage.requests += 1);
+        let run = move |_slot| work(&path).map_err(|error| explain(&path, &error));
+        match Arc::clone(&slots).try_acquire_owned() {
+            Ok(slot) => off_thread(move || run(slot)).await,
+            Err(_) => {
+                detached(async move {
+                    let slot = slots.acquire_owned().await.map_err(Error::other)?;
+                    off_thread(move || run(slot)).await
+                })
+                .await
+            }
+        }
     }
 }
 
@@ -60,6 +78,7 @@ impl Backend for Folder {
     }
 
     async fn get(&self, key: &str, want: Want<'_>, max_len: usize) -> Result<Option<Object>> {
+        let known = if let Want::Unless(known) = want { Some(known.clone()) } else { None };
         let (tail, range) = match want {
             Want::Whole | Want::Unless(_) => (usize::MAX, None),
             Want::Tail(len) => (len, None),
@@ -73,18 +92,17 @@ impl Backend for Folder {
             if len > max_len {
                 return Ok(Err(super::too_long(len)));
             }
+            let revision = revision(&mut file)?;
+            let range = if known.as_ref() == Some(&revision) { Some(0..0) } else { range };
             let range = range.filter(|range| range.end <= len);
             let range = range.unwrap_or(if tail == 0 { 0 } else { len.saturating_sub(tail) }..len);
             let (start, bytes) = (range.start, read_range(&mut file, range)?.into());
-            Ok(Ok(Some(Object {
-                bytes,
-                start,
-                len,
-                revision: revision(&mut file)?,
-                modified: metadata.modified()?,
-            })))
+            Ok(Ok(Some(Object { bytes, start, len, revision, modified: metadata.modified()? })))
         };
-        self.at(key, read).await?
+        let object = self.at(key, read).await??;
+        let len = object.as_ref().map_or(0, |object| object.bytes.len());
+        meter::count(|usage| usage.bytes_received += len as u64);
+        Ok(object)
     }
 
     async fn put(
@@ -94,17 +112,9 @@ impl Backend for Folder {
         expected: Option<&Revision>,
     ) -> Result<Option<Revision>> {
         let (expected, timeout) = (expected.cloned(), self.timeout);
+        meter::count(|usage| usage.bytes_sent += body.len() as u64);
         self.at(key, move |path| {
-            let staging = path.with_file_name(STAGING);
-            create_private(&staging)?;
-            let mut staged =
-                tempfile::Builder::new().prefix(&staging_prefix(path)).tempfile_in(staging)?;
-            staged.write_all(&body)?;
-            staged.as_file().sync_all()?;
-            let written = revision(staged.as_file_mut())?;
-            // The staged file is gone if the chat was erased meanwhile.
-            let rename = || if_present(staged.persist(path).map_err(io::Error::from));
-            Ok(swap(path, expected.as_ref(), timeout, rename)?.map(|_| written))
+            replace(path, &body, stage(path, &body), expected.as_ref(), timeout)
         })
         .await
     }
@@ -162,6 +172,54 @@ impl Backend for Folder {
     }
 }
 
+fn stage(path: &Path, body: &[u8]) -> io::Result<NamedTempFile> {
+    let staging = path.with_file_name(STAGING);
+    create_private(&staging)?;
+    let mut staged = tempfile::Builder::new().prefix(&staging_prefix(path)).tempfile_in(staging)?;
+    staged.write_all(body)?;
+    staged.as_file().sync_all()?;
+    Ok(staged)
+}
+
+/// Puts `staged` in place. If the disk had no room for it and it is a tombstone, the chat is
+/// overwritten where it lies: that is not atomic, but what it risks is being erased anyway.
+fn replace(
+    path: &Path,
+    body: &[u8],
+    staged: io::Result<NamedTempFile>,
+    expected: Option<&Revision>,
+    timeout: Duration,
+) -> io::Result<Option<Revision>> {
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    match staged {
+        Ok(mut staged) => {
+            let written = revision(staged.as_file_mut())?;
+            // The staged file is gone if the chat was erased meanwhile.
+            let rename = || if_present(staged.persist(path).map_err(io::Error::from));
+            Ok(swap(path, expected, timeout, rename)?.map(|_| written))
+        }
+        Err(error)
+            if matches!(error.kind(), StorageFull | QuotaExceeded)
+                && body.len() == TOMBSTONE_LEN
+                && expected.is_some() =>
+        {
+            swap(path, expected, timeout, || {
+                let mut file = File::options().read(true).write(true).open(path)?;
+                // Another name for the file may be a backup's.
+                #[cfg(unix)]
+                if std::os::unix::fs::MetadataExt::nlink(&file.metadata()?) > 1 {
+                    return Err(error);
+                }
+                file.set_len(body.len() as u64)?;
+                file.write_all(body)?;
+                file.sync_all()?;
+                revision(&mut file).map(Some)
+            })
+        }
+        Err(error) => Err(error),
+    }
+}
+
 /// Runs `change` under the folder's lock if the file is as expected, and makes it durable.
 fn swap<T>(
     path: &Path,
@@ -185,7 +243,8 @@ fn lock(path: &Path, timeout: Duration) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.create(true).append(true).open(path)?;
+    // Windows locks no file that is open only to append.
+    let file = options.create(true).truncate(false).read(true).write(true).open(path)?;
     let started = Instant::now();
     loop {
         match file.try_lock() {
@@ -279,10 +338,77 @@ fn explain(path: &Path, error: &io::Error) -> Error {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             (ErrorKind::Denied, "give this user access to the folder")
         }
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            (ErrorKind::Config, "make room on the disk, as deleting or pruning chats does")
+        }
         io::ErrorKind::WouldBlock => {
             (ErrorKind::Conflict, "a stopped process may hold the folder's lock")
         }
         _ => (ErrorKind::Config, "check the folder and its disk"),
     };
     kind.because(format!("{}: {error}; {advice}", path.display().to_string().escape_debug()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIMITS: Limits = Limits { timeout: Duration::from_secs(60), concurrency: 1 };
+
+    async fn with_chat() -> (tempfile::TempDir, Folder, Revision) {
+        let root = tempfile::tempdir().unwrap();
+        let folder = Folder::new(root.path().into(), LIMITS);
+        let saved = folder.put("chat", vec![1; 9000].into(), None).await.unwrap().unwrap();
+        (root, folder, saved)
+    }
+
+    #[tokio::test]
+    async fn a_known_revision_is_not_read_again() {
+        let (_root, folder, first) = with_chat().await;
+        let read = async || folder.get("chat", Want::Unless(&first), 9000).await.unwrap().unwrap();
+        let (object, usage) = meter::metered(read()).await;
+        assert!(object.revision == first && object.bytes.is_empty());
+        assert_eq!(usage, meter::Usage { requests: 1, ..Default::default() });
+
+        let ((), usage) = meter::metered(async {
+            folder.put("chat", "new".into(), Some(&first)).await.unwrap().unwrap();
+            assert_eq!(read().await.bytes, "new");
+        })
+        .await;
+        assert_eq!(
+            usage,
+            meter::Usage { requests: 2, retries: 0, bytes_sent: 3, bytes_received: 3 }
+        );
+    }
+
+    #[tokio::test]
+    async fn on_a_full_disk_only_a_tombstone_is_written_in_place() {
+        let (root, _, saved) = with_chat().await;
+        let path = root.path().join("chat");
+        let put = |body: &[u8], expected| {
+            let full = Err(io::ErrorKind::StorageFull.into());
+            replace(&path, body, full, Some(expected), LIMITS.timeout)
+        };
+        let (tombstone, stale) = ([2; TOMBSTONE_LEN], Revision { etag: "0".into(), version: None });
+        put(&[2; TOMBSTONE_LEN + 1], &saved).unwrap_err();
+        assert_eq!(put(&tombstone, &stale).unwrap(), None);
+        if cfg!(unix) {
+            let backup = root.path().join("backup");
+            fs::hard_link(&path, &backup).unwrap();
+            put(&tombstone, &saved).unwrap_err();
+            fs::remove_file(backup).unwrap();
+        }
+        assert_eq!(fs::read(&path).unwrap(), [1; 9000]);
+
+        let written = put(&tombstone, &saved).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), tombstone);
+        assert_eq!(written, Some(revision(&mut File::open(&path).unwrap()).unwrap()));
+    }
+
+    #[test]
+    fn the_lock_file_is_open_to_read_as_windows_requires() {
+        let root = tempfile::tempdir().unwrap();
+        let mut file = lock(&root.path().join(LOCK), LIMITS.timeout).unwrap();
+        assert_eq!(file.read(&mut [0]).unwrap(), 0);
+    }
 }

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
 
+use super::Environment;
 use crate::{ErrorKind, Result};
 
 /// Leaves room in S3's 1,024-byte key for a tenant and a chat id.
@@ -19,7 +20,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    pub fn parse(url: &str) -> Result<Self> {
+    pub fn parse(url: &str, environment: &Environment) -> Result<Self> {
         // The URL is never repeated: a wrong one may hold credentials.
         let bad = |cause: &str| {
             ErrorKind::Config
@@ -34,6 +35,10 @@ impl Location {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
             _ if url.is_empty() => Err(bad("is empty")),
+            _ if url == ":memory:" => Err(bad("is SQLite's name for what is memory:// here")),
+            _ if holds_variable(url) => {
+                Err(bad("holds a variable that nothing has expanded, so write out its value"))
+            }
             ("s3", Some(rest)) => Self::parse_s3(rest).map_err(bad),
             ("file", Some(path)) if path.starts_with('/') => {
                 folder(&percent_decode_str(path).decode_utf8().map_err(|_| bad("is not UTF-8"))?)
@@ -42,7 +47,16 @@ impl Location {
                 Err(bad("is a web address, which belongs in AWS_ENDPOINT_URL"))
             }
             ("s3" | "arn" | "file", _) | (_, Some(_)) => Err(bad("has an unknown form")),
-            _ => folder(url),
+            _ => match url.strip_prefix('~') {
+                None => folder(url),
+                Some(rest) if rest.is_empty() || rest.starts_with(std::path::is_separator) => {
+                    let home = environment.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+                    let home =
+                        home.ok_or_else(|| bad("begins with ~, but no home folder is set"))?;
+                    folder(&format!("{home}{rest}"))
+                }
+                Some(_) => Err(bad("begins with ~NAME, so write out that user's home folder")),
+            },
         }
     }
 
@@ -67,9 +81,48 @@ impl Location {
     }
 }
 
+/// `${NAME}`, `$NAME` or `%NAME%`, as a `.env` file leaves them. An S3 prefix is taken as it is,
+/// since it has no other spelling.
+fn holds_variable(url: &str) -> bool {
+    let checked = match url.split_once("://") {
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("s3") => rest.split('/').next(),
+        _ => Some(url),
+    };
+    checked.unwrap_or_default().split(['/', '\\']).any(|segment| {
+        segment.contains("${")
+            || segment.starts_with('$')
+            || (segment.len() > 2 && segment.starts_with('%') && segment.ends_with('%'))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(url: &str) -> Result<Location> {
+        let home = ["HOME", "USERPROFILE"].map(|name| (name.into(), "/home/me".into()));
+        Location::parse(url, &Environment::given(home.into()))
+    }
+
+    #[test]
+    fn what_a_shell_would_have_expanded_is_expanded_or_refused() {
+        assert_eq!(parse("~/chats").unwrap(), Location::Folder("/home/me/chats".into()));
+        assert_eq!(parse("~").unwrap(), Location::Folder("/home/me".into()));
+        assert_eq!(parse("/a/~/b$").unwrap(), Location::Folder("/a/~/b$".into()));
+        assert_eq!(parse("file:///%24a").unwrap(), Location::Folder("/$a".into()));
+        for (url, words) in [
+            ("${CHATS}", "variable"),
+            ("/data/chats-${STAGE}", "variable"),
+            ("$HOME/chats", "variable"),
+            ("%APPDATA%\\chats", "variable"),
+            ("s3://${BUCKET}/chats", "variable"),
+            (":memory:", "memory://"),
+            ("~ada/chats", "home folder"),
+        ] {
+            assert!(parse(url).unwrap_err().to_string().contains(words), "{url}");
+        }
+        Location::parse("~/chats", &Environment::given([].into())).unwrap_err();
+    }
 
     #[test]
     fn prefixes_have_no_leading_or_doubled_slash() {
@@ -77,9 +130,9 @@ mod tests {
             [("s3://b", ""), ("s3://b/", ""), ("S3://b/x/", "x/"), ("s3://b//x//y\n", "x/y/")]
         {
             let expected = Location::S3 { bucket: "b".into(), prefix: prefix.into() };
-            assert_eq!(Location::parse(url).unwrap(), expected);
+            assert_eq!(parse(url).unwrap(), expected);
         }
-        assert_eq!(Location::parse("file:///a%20b").unwrap(), Location::Folder("/a b".into()));
+        assert_eq!(parse("file:///a%20b").unwrap(), Location::Folder("/a b".into()));
     }
 
     #[test]
@@ -87,7 +140,7 @@ mod tests {
         for url in
             ["", "s3:/b", "s3://", "gs://b", "https://host/b", "s3://key:secret@b", "s3://b/../x"]
         {
-            let error = Location::parse(url).unwrap_err();
+            let error = parse(url).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Config, "{url}");
             assert!(!error.to_string().contains("secret"));
         }

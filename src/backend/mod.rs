@@ -1,8 +1,10 @@
 //! Bytes by key, with conditional writes. A key is `NAME` or `TENANT/NAME`, below the store's root.
 
 mod check;
+mod environment;
 mod folder;
 mod location;
+pub(crate) mod meter;
 mod s3;
 
 use std::{ops::Range, time::Duration, time::SystemTime};
@@ -10,8 +12,11 @@ use std::{ops::Range, time::Duration, time::SystemTime};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use tokio::task::{JoinError, JoinSet};
+use tracing::Instrument;
 
 pub use check::{Check, CheckStatus};
+pub(crate) use environment::Environment;
 pub(crate) use folder::Folder;
 pub(crate) use location::Location;
 pub(crate) use s3::{S3, S3Options};
@@ -28,6 +33,17 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Fails unless [`put`](Self::put) honours its condition.
     async fn ensure_conditional_writes(&self) -> Result<()>;
+
+    /// Once [`ensure_conditional_writes`](Self::ensure_conditional_writes) has passed: a fingerprint
+    /// of the endpoint, the bucket and what their test showed, for a writer to store.
+    #[allow(dead_code)]
+    fn probed(&self) -> Option<u64> {
+        None
+    }
+
+    /// Takes a stored fingerprint. If it is this server's, the test is not run again.
+    #[allow(dead_code)]
+    fn recall_probed(&self, _fingerprint: u64) {}
 
     /// `None` only if the object is certainly missing. The reply may be the whole object although
     /// a part was wanted. One longer than `max_len` is refused unread.
@@ -58,17 +74,34 @@ pub(crate) trait Backend: Send + Sync {
     async fn diagnose(&self) -> Vec<Check>;
 }
 
+/// How long a request is tried for, and how many may be in flight.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub timeout: Duration,
+    pub concurrency: usize,
+}
+
 /// Identifies one write of an object.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub(crate) struct Revision {
+    /// Without quotes or a mark of weakness.
     pub etag: String,
     pub version: Option<String>,
+}
+
+/// By ETag alone, as a condition is. Some front ends give a version id with only some replies.
+impl PartialEq for Revision {
+    fn eq(&self, other: &Self) -> bool {
+        self.etag == other.etag
+    }
 }
 
 #[derive(Clone)]
 pub(crate) enum Want<'a> {
     Whole,
-    /// The whole object, unless it is still at this revision: then the reply may hold no bytes.
+    /// The whole object, unless it is still at this revision: then the reply may hold no bytes,
+    /// and nothing in it but the revision can be relied on.
+    #[allow(dead_code)]
     Unless(&'a Revision),
     /// The last so many bytes.
     Tail(usize),
@@ -129,7 +162,23 @@ pub(crate) async fn back_off(first: Duration, round: u32, longest: Duration) {
 pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    joined(tokio::task::spawn_blocking(work).await)
+}
+
+/// Runs `work` on a task of its own, which ends if this future is dropped.
+///
+/// A caller may leave a future unpolled, as a buffered stream does while its consumer is busy. A
+/// request inside it would then keep its place in the queue, perhaps from that very consumer.
+async fn detached<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    let mut task = JoinSet::new();
+    task.spawn(meter::inherit(Box::pin(work)).in_current_span());
+    joined(task.join_next().await.expect("a task was spawned"))
+}
+
+fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    match outcome.map_err(JoinError::try_into_panic) {
         Ok(result) => result,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         Err(Err(cancelled)) => Err(crate::Error::other(cancelled)),

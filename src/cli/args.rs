@@ -44,9 +44,19 @@ pub struct StoreArgs {
     #[arg(long, global = true, env = "CHATSNAP_KMS_KEY_ID", hide_env_values = true)]
     #[arg(value_name = "KEY")]
     pub kms_key_id: Option<String>,
+    /// Ask for SSE-S3 (AES256) with each write, as some buckets' policies demand
+    #[arg(long, global = true)]
+    pub sse_s3: bool,
     /// The most that one chat may hold, uncompressed [default: 512MiB]
     #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
     pub size_limit: Option<usize>,
+    /// How long a request waits for a silent or failing server [default: 10s]
+    #[arg(long, global = true, value_name = "TIME", value_parser = time)]
+    pub timeout: Option<Duration>,
+    /// The most requests in flight at once [default: 64, or 16 in a folder]
+    #[arg(long, global = true, value_name = "N")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=65_536))]
+    pub concurrency: Option<usize>,
 }
 
 #[derive(Subcommand)]
@@ -289,6 +299,13 @@ pub struct Consent {
 fn size(text: &str) -> Result<usize, &'static str> {
     let bytes = parse_size::parse_size(text).ok().and_then(|bytes| usize::try_from(bytes).ok());
     bytes.filter(|&bytes| bytes > 0).ok_or("expected a size such as 64MiB or 2GB")
+}
+
+/// A bare number is seconds.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let time =
+        humantime::parse_duration(text).or_else(|_| humantime::parse_duration(&format!("{text}s")));
+    time.ok().filter(|time| !time.is_zero()).ok_or("expected a time such as 30s or 2min")
 }
 
 /// Read as minutes, `6m` would erase nearly everything that six months were meant to keep.

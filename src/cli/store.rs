@@ -28,10 +28,11 @@ impl StoreArgs {
     }
 
     pub fn writing(&self, url: &str) -> Builder {
+        let builder = self.reading(url).sse_s3(self.sse_s3);
         // An empty flag overrides the environment.
         match self.kms_key_id.as_deref() {
-            None | Some("") => self.reading(url),
-            Some(key) => self.reading(url).kms_key_id(key),
+            None | Some("") => builder,
+            Some(key) => builder.kms_key_id(key),
         }
     }
 
@@ -45,7 +46,14 @@ impl StoreArgs {
 
     fn reading(&self, url: &str) -> Builder {
         let limit = self.size_limit.unwrap_or(crate::DEFAULT_SIZE_LIMIT);
-        SnapshotStorage::builder().url(url).size_limit(limit)
+        let mut builder = SnapshotStorage::builder().url(url).size_limit(limit);
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(timeout);
+        }
+        if let Some(requests) = self.concurrency {
+            builder = builder.concurrency(requests);
+        }
+        builder
     }
 
     pub fn scope(&self, chat_id: &str) -> Scope {

@@ -115,7 +115,7 @@ async fn the_kms_key_comes_from_the_flag_or_the_environment(server: Server) {
 async fn doctor_names_the_missing_permission_and_fails(server: Server) {
     let bucket = server.bucket().await;
     let proxy = bucket.proxy().await;
-    proxy.next("PUT", 1, Action::Error(403, "AccessDenied"));
+    proxy.next("PUT", usize::MAX, Action::Error(403, "AccessDenied"));
     let run = Store::bucket(&bucket, proxy.endpoint()).run("doctor").exits(6);
     let run = run.prints("FAIL  write").prints("grant s3:PutObject");
     assert!(!format!("{run:?}").contains(SECRET_KEY));
@@ -131,7 +131,7 @@ async fn a_copy_gives_up_on_a_destination_that_refuses_every_write(server: Serve
     let (to, endpoint) = (bucket.url("chats"), proxy.endpoint());
     let copy = format!("copy --url .chatsnap --to {to} --to-endpoint {endpoint}");
     store.run(&copy).exits(6).says("stopped");
-    assert!(proxy.requests().len() < 50);
+    assert!(proxy.requests().len() < 100);
     proxy.always(Action::Pass);
     store.run(&copy).exits(0).says("Copied 100 chats");
 }

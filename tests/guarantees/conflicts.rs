@@ -164,7 +164,7 @@ async fn a_lost_reply_duplicates_nothing_and_an_undo_after_it_lasts(server: Serv
 async fn a_lost_reply_is_recognised_under_another_writers_save(server: Server) {
     let rig = Rig::with(server, "u1").await;
     let mut run = Run::open(&rig.storage).await;
-    let mut fates = [Action::DropReply, Action::Error(403, "AccessDenied")].into_iter();
+    let mut fates = [Action::DropReply, Action::Error(403, "InvalidAccessKeyId")].into_iter();
     rig.proxy.set_rule(move |_| fates.next().unwrap_or(Action::Pass));
     assert_eq!(run.try_save("u1 u2").await.unwrap_err().kind(), ErrorKind::Denied);
     Run::open(&rig.direct()).await.save("u1 u2 x1").await;

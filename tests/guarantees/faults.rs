@@ -178,9 +178,9 @@ async fn a_dead_pool_costs_one_wait_however_many_sockets_it_has(server: Server) 
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MinIO: run scripts/test.sh"]
-async fn a_server_that_takes_nearly_half_the_timeout_is_waited_for() {
+async fn a_server_that_takes_most_of_the_timeout_is_waited_for() {
     let rig = Rig::with(Server::Minio, "u1").await;
-    rig.proxy.always(Action::Delay(Duration::from_millis(3300)));
+    rig.proxy.always(Action::Delay(Duration::from_millis(5600)));
     assert_eq!(stored(&rig.with_timeout(Duration::from_secs(8))).await, "u1");
 }
 

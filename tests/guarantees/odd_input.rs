@@ -204,7 +204,7 @@ async fn an_empty_prefix_and_a_trailing_slash_work(server: Server) {
             .await;
     }
     let mut keys = bucket.keys().await;
-    keys.retain(|key| !key.ends_with("probe"));
+    keys.retain(|key| !key.contains(".chatsnap-probes/"));
     assert_eq!(keys, ["a/b/chat.json.zst", "chat.json.zst"]);
     for (prefix, expected) in [("", "u1 u2"), ("a/b", "u3 u4")] {
         let storage =

@@ -45,10 +45,14 @@ async fn a_refusal_is_explained_and_not_retried() {
         (301, "PermanentRedirect", ErrorKind::Config, "the region is wrong"),
         (400, "AuthorizationHeaderMalformed", ErrorKind::Config, "the region is wrong"),
         (404, "NotAnS3Server", ErrorKind::Config, "check the endpoint"),
+        (413, "", ErrorKind::Config, "client_max_body_size"),
+        (403, "InvalidObjectState", ErrorKind::Config, "archived"),
     ] {
         rig.proxy.always(Action::Error(status, code));
         assert_refused(&rig.storage, kind, cause).await;
-        assert_eq!(rig.methods(), "GET GET PUT", "{code}");
+        // A policy may deny only unsigned payloads, so a save tries a signed one.
+        let expected = if code == "AccessDenied" { "GET GET PUT PUT" } else { "GET GET PUT" };
+        assert_eq!(rig.methods(), expected, "{code}");
     }
 }
 
@@ -132,7 +136,7 @@ async fn a_server_that_ignores_conditions_is_refused_before_any_chat_is_written(
             );
         }
         assert_eq!(rig.proxy.count("PUT"), 0, "the verdict is kept");
-        assert!(rig.bucket.keys().await.iter().all(|key| key == "chats/.chatsnap-probe"));
+        assert!(rig.bucket.keys().await.iter().all(|key| key.starts_with("chats/.chatsnap-probe")));
     }
 }
 
@@ -142,7 +146,7 @@ async fn conditional_writes_are_tested_once_for_any_number_of_chats(server: Serv
     assert_eq!(rig.methods(), "GET", "a reader tests nothing");
 
     // A test that came to no verdict does not count.
-    rig.proxy.next("PUT", 1, Action::Error(403, "AccessDenied"));
+    rig.proxy.next("PUT", 1, Action::Error(403, "InvalidAccessKeyId"));
     Run::blind(&rig.storage).try_save("u1").await.unwrap_err();
     rig.methods();
 
@@ -152,6 +156,6 @@ async fn conditional_writes_are_tested_once_for_any_number_of_chats(server: Serv
     join_all((0..10).map(&save)).await;
     save(10).await;
     let requests = rig.proxy.requests();
-    let probes = requests.iter().filter(|request| request.path().ends_with("probe")).count();
-    assert_eq!((probes, requests.len()), (3, 3 + 11));
+    let probes = requests.iter().filter(|request| request.is_probe()).count();
+    assert_eq!((probes, requests.len()), (4, 4 + 11));
 }

@@ -49,6 +49,8 @@ on_servers!(
     a_sound_bucket_passes_and_keeps_only_the_shared_probe,
     only_a_lifecycle_rule_that_covers_the_chats_counts,
     each_missing_permission_is_named,
+    an_agents_policy_passes_and_is_told_what_it_cannot_do,
+    a_front_end_that_breaks_reads_is_named,
     a_server_that_ignores_conditions_fails,
     a_fault_that_would_fail_every_check_is_reported_once,
     erasure_is_still_checked_when_versioning_is_suspended,
@@ -59,10 +61,11 @@ async fn a_sound_bucket_passes_and_keeps_only_the_shared_probe(server: Server) {
     let (proxy, storage) = proxied(&bucket).await;
     proxy.next("PUT", 1, Action::DropReply);
     assert_findings(&storage, &[]).await;
-    assert_eq!(storage.diagnose().await.len(), 11);
+    assert_eq!(storage.diagnose().await.len(), 13);
     let left = bucket.client().list_object_versions().bucket(bucket.name()).send().await.unwrap();
     let keys: Vec<_> = left.versions().iter().filter_map(|version| version.key()).collect();
-    assert_eq!((keys, left.delete_markers().len()), (vec!["chats/.chatsnap-probe"], 0));
+    assert!(keys.iter().all(|key| key.len() == "chats/.chatsnap-probes/00".len()), "{keys:?}");
+    assert_eq!(left.delete_markers().len(), 0);
 }
 
 async fn only_a_lifecycle_rule_that_covers_the_chats_counts(server: Server) {
@@ -100,9 +103,9 @@ async fn each_missing_permission_is_named(server: Server) {
         ("write", Failed, "s3:PutObject"),
         ("read", Failed, "s3:GetObject"),
         ("versioning", Warning, "s3:GetBucketVersioning"),
-        ("list versions", Failed, "s3:ListBucketVersions"),
+        ("list versions", Warning, "s3:ListBucketVersions"),
         ("read versions", Warning, "s3:GetObjectVersion"),
-        ("erase versions", Failed, "s3:DeleteObjectVersion"),
+        ("erase versions", Warning, "s3:DeleteObjectVersion"),
         ("lifecycle", Warning, "s3:GetLifecycleConfiguration"),
         ("delete", Warning, "s3:DeleteObject"),
     ] {
@@ -112,6 +115,31 @@ async fn each_missing_permission_is_named(server: Server) {
         });
         assert_findings(&storage, &[finding]).await;
     }
+}
+
+async fn an_agents_policy_passes_and_is_told_what_it_cannot_do(server: Server) {
+    let (proxy, storage) = proxied(&sound_bucket(server).await).await;
+    proxy.set_rule(|request| match permission_for(request) {
+        "s3:GetObject" | "s3:PutObject" | "s3:ListBucket" => Action::Pass,
+        _ => Action::Error(403, "AccessDenied"),
+    });
+    let expected = [
+        ("versioning", Warning, "s3:GetBucketVersioning"),
+        ("list versions", Warning, "delete, prune, history and restore"),
+        ("read versions", Warning, "restore"),
+        ("erase versions", Warning, "delete and prune"),
+        ("lifecycle", Warning, "s3:GetLifecycleConfiguration"),
+        ("delete", Warning, "prune"),
+    ];
+    assert_findings(&storage, &expected).await;
+}
+
+async fn a_front_end_that_breaks_reads_is_named(server: Server) {
+    let (proxy, storage) = proxied(&sound_bucket(server).await).await;
+    proxy.always(Action::EditRequest(|head| _ = head.remove("range")));
+    assert_findings(&storage, &[("ranged read", Warning, "drops the Range header")]).await;
+    proxy.next("GET", usize::MAX, Action::EditReply(|head| head.set("etag", "\"0123-gzip\"")));
+    assert_findings(&storage, &[("save after load", Failed, "ETag")]).await;
 }
 
 async fn a_server_that_ignores_conditions_fails(server: Server) {

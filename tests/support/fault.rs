@@ -4,12 +4,20 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::Head;
+
 #[derive(Clone, Debug)]
 pub enum Action {
     /// Forward the request and its reply unchanged.
     Pass,
     /// Answer with this status and S3 error code. The server sees nothing.
     Error(u16, &'static str),
+    /// The same, with this message.
+    Refuse(u16, &'static str, &'static str),
+    /// Change the request's head, and leave its signature as it is.
+    EditRequest(fn(&mut Head)),
+    /// Change the reply's head.
+    EditReply(fn(&mut Head)),
     /// Reset the connection. The server sees nothing.
     Reset,
     /// Never answer. The server sees nothing.

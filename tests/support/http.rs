@@ -60,6 +60,15 @@ impl Head {
         self.headers.len() < before
     }
 
+    pub fn get(&self, name: &str) -> Option<&str> {
+        header(&self.headers, name)
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.remove(name);
+        self.headers.push((name.to_owned(), value.to_owned()));
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut text = format!("{}\r\n", self.line);
         for (name, value) in &self.headers {
@@ -152,10 +161,10 @@ impl Reply {
     }
 
     /// An error as S3 words it.
-    pub fn error(method: &str, status: u16, code: &str) -> Self {
+    pub fn error(method: &str, status: u16, code: &str, message: &str) -> Self {
         let xml = format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
-             <Error><Code>{code}</Code><Message>Injected by the test proxy</Message></Error>"
+             <Error><Code>{code}</Code><Message>{message}</Message></Error>"
         );
         let headers = vec![
             ("content-type".into(), "application/xml".into()),

@@ -14,6 +14,7 @@ pub mod server;
 pub use bucket::Bucket;
 pub use bulk::{next_second, results};
 pub use fault::{Action, Gate};
+pub use http::Head;
 pub use proxy::{Proxy, Request};
 pub(crate) use server::on_servers;
 pub use server::{ACCESS_KEY, KMS_KEY, REGION, SECRET_KEY, Server, client, config, env, isolate};

@@ -36,6 +36,11 @@ impl Request {
         header(&self.headers, name)
     }
 
+    /// Whether it is part of the storage's test of the server.
+    pub fn is_probe(&self) -> bool {
+        self.path().contains("/.chatsnap-probe")
+    }
+
     /// The target without its query.
     pub fn path(&self) -> &str {
         self.target.split_once('?').map_or(&self.target, |(path, _)| path)
@@ -182,10 +187,12 @@ impl Connection {
             Action::Delay(delay) => sleep(*delay).await,
             Action::HoldRequest(gate) => gate.pass().await,
             Action::Strip(names) => strip(&mut head, names),
+            Action::EditRequest(edit) => edit(&mut head),
             _ => {}
         }
-        let reply = match action {
-            Action::Error(status, code) => Reply::error(head.word(0), status, code),
+        let mut reply = match action {
+            Action::Error(status, code) => Reply::error(head.word(0), status, code, "Injected"),
+            Action::Refuse(status, code, why) => Reply::error(head.word(0), status, code, why),
             _ => self.forward(&head, &body).await?,
         };
         // Before the client hears anything, so that a test never reads a stale record.
@@ -194,6 +201,7 @@ impl Connection {
         match &action {
             Action::DropReply => return self.reset(),
             Action::HoldReply(gate) => gate.pass().await,
+            Action::EditReply(edit) => edit(&mut reply.head),
             _ => {}
         }
 

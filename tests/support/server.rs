@@ -18,6 +18,8 @@ pub const KMS_KEY: &str = "chatsnap-test";
 pub enum Server {
     Minio,
     LocalStack,
+    /// The one that honours a condition on a DELETE. Only the tests of that use it.
+    SeaweedFs,
 }
 
 impl Server {
@@ -26,6 +28,7 @@ impl Server {
         let variable = match self {
             Self::Minio => "CHATSNAP_TEST_MINIO",
             Self::LocalStack => "CHATSNAP_TEST_LOCALSTACK",
+            Self::SeaweedFs => "CHATSNAP_TEST_SEAWEEDFS",
         };
         let Ok(endpoint) = std::env::var(variable) else {
             panic!("{variable} is not set: run this under `scripts/servers.sh run`");

@@ -1,93 +1,180 @@
 //! Tries each request that the storage makes, on objects of its own.
 
 use aws_sdk_s3::types::{BucketVersioningStatus, ExpirationStatus, LifecycleRule};
+use bytes::Bytes;
 
 use super::{
-    S3,
+    Bucket,
     failure::sent,
-    probe::{BODY, PROBE},
+    probe::{BODY, Form, PROBES, host},
     retry::Call,
     versions::UNVERSIONED,
 };
 use crate::{
-    Error, ErrorKind, Result,
+    ErrorKind, Result,
     backend::{Check, CheckStatus, Object, Want},
 };
 
-impl S3 {
+impl Bucket {
     pub(super) async fn run_checks(&self) -> Vec<Check> {
-        let host = self.host().await.map(|host| format!("found; requests go to {host}"));
-        let mut checks = vec![Check::required("credentials", host)];
+        let found = self.address().await.map(|to| format!("found; requests go to {}", host(&to)));
+        let mut checks = vec![Check::required("credentials", found)];
         if checks[0].status == CheckStatus::Failed {
             return checks;
         }
-        let listing = self.list_page("", None).await;
+        let listing = self.may_list().await;
         // One missing permission says nothing of the others; anything else would fail them all.
-        let hopeless = listing.as_ref().is_err_and(|error| !is_missing(error, "s3:ListBucket"));
-        checks.push(Check::required(
-            "bucket",
-            listing.map(|_| "exists, and s3:ListBucket is granted"),
-        ));
+        let hopeless = listing.is_err();
+        let listed = listing.flatten().map(|()| "exists, and s3:ListBucket is granted");
+        checks.push(Check::required("bucket", listed));
         if !hopeless {
             checks.extend(self.object_checks().await);
         }
         checks
     }
 
+    /// The inner error is that of a missing permission.
+    async fn may_list(&self) -> Result<Result<()>> {
+        const LIST: &str = "s3:ListBucket";
+        self.call(Call::new(LIST, ""), |client| async move {
+            let request = client.list_objects_v2().bucket(&self.name).prefix(&self.prefix);
+            match sent(request.delimiter("/").max_keys(1).send()).await {
+                Err(failure) if failure.is_access_denied() => Ok(Err(failure.explain(LIST, 1))),
+                reply => reply.map(|_| Ok(())),
+            }
+        })
+        .await
+    }
+
     async fn object_checks(&self) -> Vec<Check> {
-        let key = format!("{PROBE}-{:016x}", fastrand::u64(..));
-        let written = self.upload(&key, BODY, None).await;
-        let read = self.download(&key, Want::Whole, usize::MAX).await;
+        // CDNs cache by extension, so it is that of a chat.
+        let key = format!("{PROBES}/doctor-{:016x}.json.zst", fastrand::u64(..));
+        let written = self.upload(&key, BODY, None).await.map(drop);
+        let read = self.read(&key, Want::Whole).await;
+        let loaded = read.as_ref().ok().cloned().flatten();
         let versioning = self.versioning().await;
 
         let is_written = written.is_ok();
-        // A write whose reply was lost has no revision, but the read has.
-        let revision = written.as_ref().ok().cloned().flatten();
-        let revision = revision.or_else(|| Some(read.as_ref().ok()?.as_ref()?.revision.clone()));
-        let ever_versioned = matches!(versioning, Ok(Some(_)));
-        let version = revision.and_then(|revision| revision.version);
-        let version = version.or_else(|| ever_versioned.then(|| UNVERSIONED.to_owned()));
-
         let granted = match self.options.kms_key_id {
             Some(_) => "s3:PutObject is granted, and the KMS key is accepted",
             None => "s3:PutObject is granted",
         };
-        let read = read.and_then(|object| if is_written { as_written(object) } else { Ok(()) });
+        let read = read.and_then(|object| if is_written { holds(object, &BODY) } else { Ok(()) });
+        let loaded = loaded.filter(|_| is_written && read.is_ok());
         let mut checks = vec![
-            Check::required("write", written.map(|_| granted)),
+            Check::required("write", written.map(|()| granted)),
             Check::required("read", read.map(|()| "s3:GetObject is granted")),
         ];
-        if is_written {
-            let conditions = self.probe_writes().await.and_then(|flaw| self.verdict(flaw));
-            checks.push(Check::required("conditional writes", conditions.map(|()| "honoured")));
+        if let Some(loaded) = &loaded {
+            checks.push(Check::optional("ranged read", self.ranged_read(&key).await));
+            let form = self.probe_writes().await.and_then(|finding| self.verdict(finding));
+            let usable = form.as_ref().ok().copied();
+            let honoured = form.map(|form| match form {
+                Form::Quoted => "honoured",
+                Form::Bare => "honoured, with ETags unquoted",
+            });
+            checks.push(Check::required("conditional writes", honoured));
+            if let Some(form) = usable {
+                let saved = self.save_after_load(&key, loaded, form).await;
+                checks.push(Check::required("save after load", saved));
+            }
         }
+        let has_id = loaded.as_ref().is_some_and(|object| object.revision.version.is_some());
+        let may_keep_versions = versioning.as_ref().map_or(has_id, Option::is_some);
+        let is_enabled = matches!(versioning, Ok(Some(BucketVersioningStatus::Enabled)));
         checks.push(versioning_check(versioning));
         if is_written {
-            if let Some(version) = &version {
-                checks.extend(self.version_checks(&key, version).await);
+            if may_keep_versions {
+                checks.extend(self.version_checks(&key, loaded, is_enabled).await);
             }
-            checks.push(Check::optional("delete", self.delete_without_trace(&key).await));
+            let deleted = self.delete_without_trace(&key).await;
+            checks.push(needed_for(
+                "prune, and for removing this check's object",
+                "delete",
+                deleted,
+            ));
         }
         checks
     }
 
-    async fn version_checks(&self, key: &str, version: &str) -> [Check; 4] {
+    async fn read(&self, key: &str, want: Want<'_>) -> Result<Option<Object>> {
+        self.download(key, want.into(), usize::MAX).await
+    }
+
+    async fn ranged_read(&self, key: &str) -> Result<&'static str> {
+        let tail = self.read(key, Want::Tail(8)).await?;
+        if tail.as_ref().is_some_and(Object::is_whole) {
+            return Err(ErrorKind::Unsupported.because(
+                "the server or a proxy drops the Range header, so each page of history downloads \
+                 its whole chat",
+            ));
+        }
+        holds(tail, &BODY[BODY.len() - 8..]).map(|()| "honoured")
+    }
+
+    async fn save_after_load(
+        &self,
+        key: &str,
+        loaded: &Object,
+        form: Form,
+    ) -> Result<&'static str> {
+        const CHANGED: Bytes = Bytes::from_static(b"chatsnap has changed this object.\n");
+        // A refusal may be that of a second try, after the first had landed.
+        let saved = self.upload(key, CHANGED, Some(&form.of(&loaded.revision.etag))).await?;
+        match holds(self.read(key, Want::Whole).await?, &CHANGED) {
+            Err(_) if saved.is_none() => Err(ErrorKind::Unsupported.because(
+                "the ETag of a read is refused by a write; stop the proxy in front of the server \
+                 from changing it, as compression does",
+            )),
+            outcome => outcome.map(|()| "accepted, and the next load returns it"),
+        }
+    }
+
+    /// An agent needs none of these, so their lack is a warning.
+    async fn version_checks(
+        &self,
+        key: &str,
+        loaded: Option<Object>,
+        is_enabled: bool,
+    ) -> Vec<Check> {
         let listed = self.list_versions(key).await;
-        let read = self.download(key, Want::Version(version), usize::MAX).await;
-        let read = read.and_then(as_written);
-        let erased = self.delete(key, Some(version), None).await;
-        [
-            Check::required("list versions", listed.map(|_| "s3:ListBucketVersions is granted")),
-            Check::optional("read versions", read.map(|()| "s3:GetObjectVersion is granted")),
-            Check::required("erase versions", erased.map(|_| "s3:DeleteObjectVersion is granted")),
+        // R2 gives version ids, and keeps no versions.
+        if !is_enabled && listed.as_ref().is_err_and(|it| it.kind() == ErrorKind::Unsupported) {
+            return Vec::new();
+        }
+        let mut ids: Vec<_> = listed.iter().flatten().map(|(it, _)| it.id.clone()).collect();
+        if ids.is_empty() {
+            let id = loaded.and_then(|object| object.revision.version);
+            ids.push(id.unwrap_or_else(|| UNVERSIONED.to_owned()));
+        }
+        let read = self.read(key, Want::Version(&ids[0])).await.and_then(|object| {
+            object
+                .ok_or_else(|| ErrorKind::Unsupported.because("a version was not found by its id"))
+        });
+        let mut erased = Ok(true);
+        for id in &ids {
+            erased = erased.and(self.delete(key, Some(id), None).await);
+        }
+        vec![
+            needed_for(
+                "delete, prune, history and restore",
+                "list versions",
+                listed.map(|_| "s3:ListBucketVersions is granted"),
+            ),
+            needed_for("restore", "read versions", read.map(|_| "s3:GetObjectVersion is granted")),
+            needed_for(
+                "delete and prune",
+                "erase versions",
+                erased.map(|_| "s3:DeleteObjectVersion is granted"),
+            ),
             Check::optional("lifecycle", self.expiry().await),
         ]
     }
 
     async fn delete_without_trace(&self, key: &str) -> Result<&'static str> {
         let reply = self
-            .call(Call::new("s3:DeleteObject", key), |client, _| {
-                sent(client.delete_object().bucket(&self.bucket).key(self.full_key(key)).send())
+            .call(Call::new("s3:DeleteObject", key), |client| {
+                sent(client.delete_object().bucket(&self.name).key(self.full_key(key)).send())
             })
             .await?;
         if let Some(marker) = reply.version_id() {
@@ -98,8 +185,8 @@ impl S3 {
 
     async fn expiry(&self) -> Result<&'static str> {
         let rules = self
-            .call(Call::new("s3:GetLifecycleConfiguration", ""), |client, _| async move {
-                match sent(client.get_bucket_lifecycle_configuration().bucket(&self.bucket).send())
+            .call(Call::new("s3:GetLifecycleConfiguration", ""), |client| async move {
+                match sent(client.get_bucket_lifecycle_configuration().bucket(&self.name).send())
                     .await
                 {
                     Err(failure) if failure.has_status(404) => Ok(Vec::new()),
@@ -116,13 +203,15 @@ impl S3 {
     }
 }
 
-/// Rejected credentials are denied too, but only a missing permission is named in the error.
-fn is_missing(error: &Error, permission: &str) -> bool {
-    error.kind() == ErrorKind::Denied && error.to_string().contains(permission)
+fn needed_for(operations: &str, name: &'static str, outcome: Result<&str>) -> Check {
+    Check::optional(
+        name,
+        outcome.map_err(|error| error.at(format!("needed only for {operations}"))),
+    )
 }
 
-fn as_written(object: Option<Object>) -> Result<()> {
-    if object.is_some_and(|object| object.bytes == BODY) {
+fn holds(object: Option<Object>, written: &[u8]) -> Result<()> {
+    if object.is_some_and(|object| object.bytes == written) {
         return Ok(());
     }
     Err(ErrorKind::Unsupported.because(

@@ -1,16 +1,17 @@
 //! What a failed request means. Servers' own messages are left out: they can repeat a key id or
 //! a signature.
 
-use std::{error::Error as StdError, iter};
+use std::{error::Error as StdError, io, iter};
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_smithy_http::endpoint::ResolveEndpointError;
 
 use crate::{Error, ErrorKind};
 
 pub(super) enum Failure {
-    /// The server answered with an error.
-    Status { status: u16, code: String, bucket_region: Option<String> },
+    /// The server answered with an error. `message` is in lower case, and is never shown.
+    Status { status: u16, code: String, message: String, bucket_region: Option<String> },
     /// The request or the reply was lost.
     Broken(String),
     /// Nothing moved for too long.
@@ -40,10 +41,26 @@ impl<E: ProvideErrorMetadata + StdError + 'static> From<SdkError<E>> for Failure
             return Self::Status {
                 status: reply.status().as_u16(),
                 code: word(error.code().unwrap_or_default()),
+                message: error.message().unwrap_or_default().to_lowercase(),
                 bucket_region: reply.headers().get("x-amz-bucket-region").map(word),
             };
         }
-        let credentials = causes(&error).find_map(|cause| cause.downcast_ref::<CredentialsError>());
+        let misconfigured = |cause| Self::Final(ErrorKind::Config.because(cause));
+        if let Some(rustls::Error::InvalidCertificate(flaw)) = find(&error) {
+            return misconfigured(format!(
+                "the server's certificate is not trusted ({}); if a private authority signed it, \
+                 set AWS_CA_BUNDLE to that authority's PEM file",
+                root_cause(&rustls::Error::from(flaw.clone()))
+            ));
+        }
+        if find::<ResolveEndpointError>(&error).is_some() {
+            return misconfigured(format!(
+                "the AWS settings name no endpoint ({}); check the region, the endpoint, \
+                 AWS_USE_FIPS_ENDPOINT and AWS_USE_DUALSTACK_ENDPOINT",
+                root_cause(&error)
+            ));
+        }
+        let credentials = find::<CredentialsError>(&error);
         let denied = |cause| Self::Final(ErrorKind::Denied.because(cause));
         match (credentials, &error) {
             (Some(CredentialsError::ProviderTimedOut(_)), _) => {
@@ -51,7 +68,7 @@ impl<E: ProvideErrorMetadata + StdError + 'static> From<SdkError<E>> for Failure
             }
             (Some(CredentialsError::CredentialsNotLoaded(_)), _) => denied(NO_CREDENTIALS),
             (Some(_), _) => denied(
-                "AWS credentials could not be loaded; check the profile, the role or the SSO login",
+                "AWS credentials could not be loaded; check the profile, the role or the login",
             ),
             (None, SdkError::DispatchFailure(failure))
                 if failure.is_other() || failure.is_user() =>
@@ -89,6 +106,17 @@ impl Failure {
         matches!(self, Self::Status { status: 404, code, .. } if code == "NoSuchKey" || code == "NoSuchVersion")
     }
 
+    /// A malformed version id, or that of a delete marker.
+    pub fn is_no_version(&self) -> bool {
+        self.has_status(405)
+            || matches!(self, Self::Status { status: 400, code, .. } if code == "InvalidArgument")
+    }
+
+    /// A policy's refusal, as opposed to rejected credentials.
+    pub fn is_access_denied(&self) -> bool {
+        matches!(self, Self::Status { status: 403, code, .. } if code == "AccessDenied")
+    }
+
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Status { status: 400, code, .. } => matches!(
@@ -116,10 +144,10 @@ impl Failure {
     /// `permission` is the IAM action that the request needs.
     pub fn explain(self, permission: &str, tries: u32) -> Error {
         let (answer, transient) = (self.summary(), self.is_transient());
-        let (status, code, bucket_region) = match self {
+        let (status, code, message, bucket_region) = match self {
             Self::Final(error) => return error,
-            Self::Status { status, code, bucket_region } if !transient => {
-                (status, code, bucket_region)
+            Self::Status { status, code, message, bucket_region } if !transient => {
+                (status, code, message, bucket_region)
             }
             _ => return ErrorKind::Unavailable.because(format!("{answer}, after {tries} tries")),
         };
@@ -138,21 +166,54 @@ impl Failure {
                 let region = bucket_region.unwrap_or_else(|| "the bucket's region".into());
                 (ErrorKind::Config, format!("the region is wrong: set AWS_REGION to {region}"))
             }
-            (
-                _,
-                "InvalidAccessKeyId"
-                | "SignatureDoesNotMatch"
-                | "ExpiredToken"
-                | "InvalidToken"
-                | "InvalidTokenId",
-            ) => (ErrorKind::Denied, "the credentials are wrong or have expired".into()),
+            (_, "InvalidAccessKeyId" | "ExpiredToken" | "InvalidToken" | "InvalidTokenId") => {
+                (ErrorKind::Denied, "the credentials are wrong or have expired".into())
+            }
+            (_, "SignatureDoesNotMatch") => (
+                ErrorKind::Denied,
+                "the credentials are wrong, or a proxy changed the request: it must pass on Host, \
+                 If-Match, If-None-Match and the x-amz headers as they are"
+                    .into(),
+            ),
+            (413, _) | (_, "EntityTooLarge") => (
+                ErrorKind::Config,
+                "the server, or a proxy in front of it, limits the size of a request: raise that \
+                 limit, which in nginx is client_max_body_size"
+                    .into(),
+            ),
+            (_, "InvalidObjectState") => (
+                ErrorKind::Config,
+                "the object is archived: restore it, and keep chats out of lifecycle rules that \
+                 archive"
+                    .into(),
+            ),
+            (404, "NoSuchKey") if permission == "s3:ListBucket" => (
+                ErrorKind::Config,
+                "it took the bucket's name for a key, so the endpoint names a bucket already: \
+                 remove that from its host or its path"
+                    .into(),
+            ),
+            _ if message.contains("object lock") || message.contains("worm protected") => (
+                ErrorKind::Denied,
+                "Object Lock protects the version until its retention or legal hold ends".into(),
+            ),
+            (403, _) if message.contains("kms:") => (
+                ErrorKind::Denied,
+                "the KMS key is denied: grant kms:Decrypt and kms:GenerateDataKey on it".into(),
+            ),
             (_, "RequestTimeTooSkewed") => (ErrorKind::Denied, "set this machine's clock".into()),
             (_, code) if code.to_ascii_lowercase().starts_with("kms") => {
                 (ErrorKind::Config, "check the KMS key's id, state and policy".into())
             }
             (401 | 403, _) => {
-                // Without it, AWS reports a new chat's missing key as forbidden.
-                let also = if permission == "s3:GetObject" { " and s3:ListBucket" } else { "" };
+                let also = match permission {
+                    // Without it, AWS reports a new chat's missing key as forbidden.
+                    "s3:GetObject" => " and s3:ListBucket",
+                    "s3:PutObject" => {
+                        ", and if the bucket's policy demands encryption, set a KMS key or SSE-S3"
+                    }
+                    _ => "",
+                };
                 (ErrorKind::Denied, format!("access is denied: grant {permission}{also}"))
             }
             (501, _) | (_, "NotImplemented") => (
@@ -170,7 +231,15 @@ impl Failure {
 fn causes<'a>(
     error: &'a (dyn StdError + 'static),
 ) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
-    iter::successors(Some(error), |&error| error.source())
+    // An I/O error's `source` skips the error that it wraps.
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+fn find<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
 }
 
 fn root_cause(error: &(dyn StdError + 'static)) -> String {

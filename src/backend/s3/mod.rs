@@ -3,18 +3,26 @@
 mod client;
 mod doctor;
 mod failure;
+mod headers;
+mod http;
+mod link;
+mod listing;
 mod probe;
+mod progress;
 mod retry;
+mod socket;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod versions;
 
 use std::{
-    sync::Mutex,
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    sync::{Arc, atomic::AtomicBool},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use async_trait::async_trait;
-use aws_sdk_s3::{Client, primitives::DateTime};
+use aws_sdk_s3::primitives::DateTime;
 use bytes::Bytes;
 use futures_util::{
     StreamExt, TryStreamExt,
@@ -24,71 +32,58 @@ use tokio::sync::OnceCell;
 
 pub(crate) use client::S3Options;
 
-use super::{Backend, Check, Listed, Object, Revision, Version, Want};
+use super::{Backend, Check, Limits, Listed, Object, Revision, Version, Want, detached};
 use crate::Result;
-use retry::Call;
+use client::Connection;
+use link::Link;
+use probe::Probes;
+use transfer::Read;
 
-pub(crate) struct S3 {
-    bucket: String,
+/// Runs each operation of a [`Bucket`] [`detached`].
+pub(crate) struct S3(Arc<Bucket>);
+
+struct Bucket {
+    name: String,
     prefix: String,
     options: S3Options,
-    timeout: Duration,
-    /// Made on first use, and made anew when a connection goes silent.
-    client: OnceCell<Mutex<Client>>,
-    /// What is wrong with the server's conditional writes, if anything.
-    write_flaw: OnceCell<Option<&'static str>>,
-    removes_safely: OnceCell<bool>,
+    concurrency: usize,
+    link: Link,
+    /// Made on first use.
+    connection: OnceCell<Connection>,
+    probes: Probes,
+    /// Whether the bucket's policy has turned out to demand signed payloads.
+    signs_payloads: AtomicBool,
 }
 
 impl S3 {
-    pub fn new(
-        bucket: String,
-        prefix: String,
-        options: S3Options,
-        timeout: Duration,
-    ) -> Result<Self> {
-        options.validate()?;
-        let (client, write_flaw, removes_safely) = Default::default();
-        Ok(Self { bucket, prefix, options, timeout, client, write_flaw, removes_safely })
+    pub fn new(name: String, prefix: String, options: S3Options, limits: Limits) -> Result<Self> {
+        let (connection, probes, signs_payloads) = Default::default();
+        let (concurrency, link) = (limits.concurrency, Link::new(limits));
+        let bucket =
+            Bucket { name, prefix, options, concurrency, link, connection, probes, signs_payloads };
+        bucket.validate()?;
+        Ok(Self(Arc::new(bucket)))
+    }
+
+    fn at(&self, key: &str) -> (Arc<Bucket>, String) {
+        (Arc::clone(&self.0), key.to_owned())
+    }
+}
+
+impl Bucket {
+    fn describe(&self, key: &str) -> String {
+        format!("s3://{}/{}{key}", self.name, self.prefix)
     }
 
     fn full_key(&self, key: &str) -> String {
         format!("{}{key}", self.prefix)
-    }
-
-    /// One page of a listing, and the token for the next.
-    async fn list_page(
-        &self,
-        folder: &str,
-        token: Option<String>,
-    ) -> Result<(Vec<Listed>, Option<String>)> {
-        let prefix = self.full_key(folder);
-        let page = self
-            .call(Call::new("s3:ListBucket", folder), |client, _| {
-                let request = client.list_objects_v2().bucket(&self.bucket).prefix(&prefix);
-                failure::sent(request.delimiter("/").set_continuation_token(token.clone()).send())
-            })
-            .await?;
-        let name =
-            |key: Option<&str>| Some(key?.strip_prefix(&prefix)?.trim_end_matches('/').to_owned());
-        let folders = page.common_prefixes().iter().filter_map(|folder| name(folder.prefix()));
-        let objects = page.contents().iter().filter_map(|object| {
-            let len = object.size()?.unsigned_abs();
-            Some(Listed::Object {
-                name: name(object.key())?,
-                len,
-                modified: time(object.last_modified()),
-            })
-        });
-        let listed = objects.chain(folders.map(|name| Listed::Folder { name })).collect();
-        Ok((listed, page.next_continuation_token.filter(|token| !token.is_empty())))
     }
 }
 
 #[async_trait]
 impl Backend for S3 {
     fn describe(&self, key: &str) -> String {
-        format!("s3://{}/{}{key}", self.bucket, self.prefix)
+        self.0.describe(key)
     }
 
     fn may_fold_case(&self) -> bool {
@@ -96,11 +91,24 @@ impl Backend for S3 {
     }
 
     async fn ensure_conditional_writes(&self) -> Result<()> {
-        self.probe_writes_once().await
+        if let Some(verdict) = self.0.known_verdict() {
+            return verdict;
+        }
+        let bucket = Arc::clone(&self.0);
+        detached(async move { bucket.probe_writes_once().await }).await
+    }
+
+    fn probed(&self) -> Option<u64> {
+        self.0.fingerprint()
+    }
+
+    fn recall_probed(&self, fingerprint: u64) {
+        self.0.probes.recall(fingerprint);
     }
 
     async fn get(&self, key: &str, want: Want<'_>, max_len: usize) -> Result<Option<Object>> {
-        self.download(key, want, max_len).await
+        let ((bucket, key), read) = (self.at(key), Read::from(want));
+        detached(async move { bucket.download(&key, read, max_len).await }).await
     }
 
     async fn put(
@@ -109,16 +117,18 @@ impl Backend for S3 {
         body: Bytes,
         expected: Option<&Revision>,
     ) -> Result<Option<Revision>> {
-        self.upload(key, body, expected.map(|revision| revision.etag.as_str())).await
+        let ((bucket, key), etag) = (self.at(key), expected.map(|it| self.0.condition(it)));
+        detached(async move { bucket.upload(&key, body, etag.as_deref()).await }).await
     }
 
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
         let folder = folder.map(|name| format!("{name}/")).unwrap_or_default();
         let pages = stream::try_unfold(Some(None), move |next: Option<Option<String>>| {
-            let folder = folder.clone();
+            let (bucket, folder) = self.at(&folder);
             async move {
                 let Some(token) = next else { return Ok(None) };
-                let (listed, token) = self.list_page(&folder, token).await?;
+                let page = async move { bucket.list_page(&folder, token).await };
+                let (listed, token) = detached(page).await?;
                 Result::<_>::Ok(Some((stream::iter(listed).map(Ok), token.map(Some))))
             }
         });
@@ -126,19 +136,28 @@ impl Backend for S3 {
     }
 
     async fn versions(&self, key: &str) -> Result<Vec<Version>> {
-        self.kept_versions(key).await
+        let (bucket, key) = self.at(key);
+        detached(async move { bucket.kept_versions(&key).await }).await
     }
 
     async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()> {
-        self.erase_versions_before(key, revision).await
+        let ((bucket, key), revision) = (self.at(key), revision.clone());
+        detached(async move { bucket.erase_versions_before(&key, &revision).await }).await
     }
 
     async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {
-        Ok(self.probe_removal_once().await? && self.delete(key, None, Some(&revision.etag)).await?)
+        let ((bucket, key), revision) = (self.at(key), revision.clone());
+        detached(async move {
+            Ok(bucket.probe_removal_once().await?
+                && bucket.delete(&key, None, Some(&bucket.condition(&revision))).await?)
+        })
+        .await
     }
 
     async fn diagnose(&self) -> Vec<Check> {
-        self.run_checks().await
+        let bucket = Arc::clone(&self.0);
+        let checks = detached(async move { Ok(bucket.run_checks().await) }).await;
+        checks.unwrap_or_else(|error| vec![Check::required("runtime", Err::<&str, _>(error))])
     }
 }
 

@@ -1,104 +1,209 @@
 //! Finds out what a server does with conditions. Some answer 200 and ignore them.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use aws_sdk_s3::presigning::PresigningConfig;
 use bytes::Bytes;
-use tokio::time::{Instant, timeout_at};
+use sha2::{Digest, Sha256};
+use tokio::{sync::OnceCell, time::Instant};
 
-use super::{S3, failure::sent, retry::Call};
-use crate::{Error, ErrorKind, Result, backend::Backend};
+use super::{Bucket, failure::sent, retry::Call, transfer::revision};
+use crate::{Error, ErrorKind, Result, backend::Revision};
 
 /// No chat's or tenant's name begins with a dot.
-pub(super) const PROBE: &str = ".chatsnap-probe";
-const MISSING_PROBE: &str = ".chatsnap-probe-missing";
-const WRONG_ETAG: &str = "\"00000000000000000000000000000000\"";
+pub(super) const PROBES: &str = ".chatsnap-probes";
+const WRONG_ETAG: &str = "00000000000000000000000000000000";
 pub(super) const BODY: Bytes =
     Bytes::from_static(b"chatsnap tests conditional writes on this object.\n");
 
-impl S3 {
-    pub(super) async fn probe_writes_once(&self) -> Result<()> {
-        if let Some(flaw) = self.write_flaw.get() {
-            return self.verdict(*flaw);
+/// How a server wants an ETag in a condition. DigitalOcean Spaces and Hetzner refuse the quotes
+/// that HTTP asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Quoted,
+    Bare,
+}
+
+/// The form that a server takes, or what is wrong with its conditional writes.
+pub(super) type Finding = Result<Form, &'static str>;
+
+#[derive(Default)]
+pub(super) struct Probes {
+    writes: OnceCell<Finding>,
+    removes_safely: OnceCell<bool>,
+    /// A hash of the endpoint and the bucket. Its lowest bit is left clear for the [`Form`].
+    server: OnceLock<u64>,
+    /// The fingerprint last found in a stored object.
+    recalled: AtomicU64,
+}
+
+impl Probes {
+    pub fn recall(&self, fingerprint: u64) {
+        self.recalled.store(fingerprint, Relaxed);
+    }
+}
+
+impl Form {
+    const ALL: [Self; 2] = [Self::Quoted, Self::Bare];
+
+    pub fn of(self, etag: &str) -> String {
+        match self {
+            Self::Quoted => format!("\"{etag}\""),
+            Self::Bare => etag.to_owned(),
         }
-        let began = Instant::now();
-        let probe = || async {
-            let probe =
-                async { if self.is_aws().await? { Ok(None) } else { self.probe_writes().await } };
-            if began.elapsed() < self.timeout / 10 {
-                return probe.await;
+    }
+}
+
+impl Bucket {
+    /// The ETag of `revision`, as this server wants it.
+    pub(super) fn condition(&self, revision: &Revision) -> String {
+        self.form().unwrap_or(Form::Quoted).of(&revision.etag)
+    }
+
+    pub(super) fn fingerprint(&self) -> Option<u64> {
+        Some(self.probes.server.get()? | self.form()? as u64)
+    }
+
+    fn form(&self) -> Option<Form> {
+        self.probes.writes.get()?.ok()
+    }
+
+    pub(super) fn known_verdict(&self) -> Option<Result<()>> {
+        self.probes.writes.get().map(|&finding| self.verdict(finding).map(drop))
+    }
+
+    pub(super) async fn probe_writes_once(&self) -> Result<()> {
+        let queued = Instant::now();
+        let probe = async || {
+            self.link.check_outage(queued).map_err(|error| error.at(self.describe("")))?;
+            let address = self.address().await?;
+            let hash = Sha256::digest(&address);
+            let server = hash[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte)) & !1;
+            self.probes.server.get_or_init(|| server);
+            let recalled = self.probes.recalled.load(Relaxed);
+            match Form::ALL.into_iter().find(|&form| recalled == server | form as u64) {
+                Some(form) => Ok(Ok(form)),
+                None if is_aws_s3(host(&address)) => Ok(Ok(Form::Quoted)),
+                None => self.probe_writes().await,
             }
-            // Callers queue here while the probe fails. Each must not take a timeout of its own.
-            timeout_at(began + self.timeout, probe).await.unwrap_or_else(|_| {
-                let cause = "the server did not answer the test of its conditional writes in time";
-                Err(ErrorKind::Unavailable.because(cause).at(self.describe("")))
-            })
         };
-        self.verdict(*self.write_flaw.get_or_try_init(|| Box::pin(probe())).await?)
+        self.verdict(*self.probes.writes.get_or_try_init(|| Box::pin(probe())).await?).map(drop)
     }
 
-    pub(super) fn verdict(&self, flaw: Option<&str>) -> Result<()> {
-        let Some(flaw) = flaw else { return Ok(()) };
-        let cause = format!(
-            "the server {flaw} conditional writes, so concurrent saves could lose messages; \
-             use one that honours If-Match and If-None-Match, such as S3 or MinIO"
-        );
-        Err(ErrorKind::Unsupported.because(cause).at(self.describe("")))
+    pub(super) fn verdict(&self, finding: Finding) -> Result<Form> {
+        finding.map_err(|flaw| {
+            let cause = format!(
+                "the server {flaw}; use one that honours If-Match and If-None-Match, such as S3 \
+                 or MinIO"
+            );
+            ErrorKind::Unsupported.because(cause).at(self.describe(""))
+        })
     }
 
-    /// Two refused PUTs, after a third that creates the probe object if it is not there yet.
-    pub(super) async fn probe_writes(&self) -> Result<Option<&'static str>> {
-        let refuses = async |etag| Result::<_>::Ok(self.upload(PROBE, BODY, etag).await?.is_none());
-        let honours = async {
-            Result::<_>::Ok(
-                (refuses(None).await? || refuses(None).await?) && refuses(Some(WRONG_ETAG)).await?,
-            )
-        };
-        match honours.await {
-            Ok(honours) => Ok((!honours).then_some("ignores")),
+    pub(super) async fn probe_writes(&self) -> Result<Finding> {
+        // Where each write has a new ETag, another process's probe of the same key upsets this one.
+        let mut outcome = self.probe_a_key().await;
+        for _ in 0..2 {
+            if matches!(outcome, Ok(Err(REFUSES))) {
+                outcome = self.probe_a_key().await;
+            }
+        }
+        match outcome {
+            Err(error) if error.kind() != ErrorKind::Unsupported => Err(error),
             // The one other thing that a PUT may ask for is encryption.
-            Err(error)
-                if error.kind() == ErrorKind::Unsupported && self.options.kms_key_id.is_some() =>
-            {
+            Err(error) if self.options.kms_key_id.is_some() => {
                 Err(error.at("the server lacks conditional writes or encryption with a KMS key"))
             }
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Some("lacks")),
-            Err(error) => Err(error),
+            Err(error) if self.options.sse_s3 => {
+                Err(error.at("the server lacks conditional writes or SSE-S3"))
+            }
+            Err(_) => Ok(Err("lacks conditional writes")),
+            finding => finding,
         }
+    }
+
+    /// Four requests: a wrong condition of either kind must be refused, and a right ETag accepted.
+    async fn probe_a_key(&self) -> Result<Finding> {
+        let key = &any_key();
+        let right = match self.upload(key, BODY, None).await? {
+            Some(_) if self.upload(key, BODY, None).await?.is_some() => return Ok(Err(IGNORES)),
+            Some(created) => created,
+            None => self.head(key).await?,
+        };
+        for form in Form::ALL {
+            if self.upload(key, BODY, Some(&form.of(WRONG_ETAG))).await?.is_some() {
+                return Ok(Err(IGNORES));
+            }
+            if self.upload(key, BODY, Some(&form.of(&right.etag))).await?.is_some() {
+                return Ok(Ok(form));
+            }
+        }
+        Ok(Err(REFUSES))
+    }
+
+    async fn head(&self, key: &str) -> Result<Revision> {
+        self.call(Call::new("s3:GetObject", key), |client| async move {
+            let request = client.head_object().bucket(&self.name).key(self.full_key(key));
+            let reply = sent(request.send()).await?;
+            revision(reply.e_tag, reply.version_id)
+        })
+        .await
     }
 
     /// Removing an object is safe only if a DELETE honours its condition, and if a writer that
     /// still holds the old ETag is refused afterwards. MinIO does neither.
     pub(super) async fn probe_removal_once(&self) -> Result<bool> {
-        let probe = || async {
-            if self.upload(MISSING_PROBE, BODY, Some(WRONG_ETAG)).await?.is_some() {
-                self.delete(MISSING_PROBE, None, None).await?;
+        self.probe_writes_once().await?;
+        let wrong = self.condition(&Revision { etag: WRONG_ETAG.into(), version: None });
+        let probe = async || {
+            let missing = format!("{PROBES}/missing-{:016x}", fastrand::u64(..));
+            if let Some(created) = self.upload(&missing, BODY, Some(&wrong)).await? {
+                // By version, which leaves no trace, if the server knows the ids that it gives.
+                if self.delete(&missing, created.version.as_deref(), None).await.is_err() {
+                    self.delete(&missing, None, None).await?;
+                }
                 return Ok(false);
             }
-            self.upload(PROBE, BODY, None).await?;
-            match self.delete(PROBE, None, Some(WRONG_ETAG)).await {
+            let present = format!("{PROBES}/present");
+            self.upload(&present, BODY, None).await?;
+            match self.delete(&present, None, Some(&wrong)).await {
                 Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
                 outcome => outcome.map(|deleted| !deleted),
             }
         };
-        self.removes_safely.get_or_try_init(probe).await.copied()
+        self.probes.removes_safely.get_or_try_init(probe).await.copied()
     }
 
-    /// Where a request would go. A client does not tell its endpoint, but presigning shows it,
-    /// needs credentials, and sends nothing to S3.
-    pub(super) async fn host(&self) -> Result<String> {
+    /// The URL of the bucket's probes. A client does not tell its endpoint, but presigning shows
+    /// it, needs credentials, and sends nothing to S3.
+    pub(super) async fn address(&self) -> Result<String> {
         let config = PresigningConfig::expires_in(Duration::from_secs(1)).map_err(Error::other)?;
         let request = self
-            .call(Call::new("s3:GetObject", ""), |client, _| {
-                sent(client.get_object().bucket(&self.bucket).key(PROBE).presigned(config.clone()))
+            .call(Call::new("s3:GetObject", ""), |client| {
+                sent(client.get_object().bucket(&self.name).key(PROBES).presigned(config.clone()))
             })
             .await?;
-        Ok(request.uri().split('/').nth(2).unwrap_or_default().to_owned())
+        Ok(request.uri().split('?').next().unwrap_or_default().to_owned())
     }
+}
 
-    async fn is_aws(&self) -> Result<bool> {
-        Ok(is_aws_s3(&self.host().await?))
-    }
+const IGNORES: &str = "ignores conditional writes, so concurrent saves could lose messages";
+const REFUSES: &str =
+    "refuses conditional writes whose ETag is right, so no chat could be saved twice";
+
+/// One of 256: R2 takes one write a second to a key, and an agent may not delete what it leaves.
+fn any_key() -> String {
+    format!("{PROBES}/{:02x}", fastrand::u8(..))
+}
+
+pub(super) fn host(address: &str) -> &str {
+    address.split('/').nth(2).unwrap_or_default()
 }
 
 /// A load balancer or an instance also has a name under `amazonaws.com`, and may run any server.

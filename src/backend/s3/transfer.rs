@@ -1,21 +1,18 @@
 //! GET, PUT and DELETE of one object.
 
-use std::{
-    convert::Infallible,
-    pin::Pin,
-    task::{Context, Poll},
-};
+use std::{sync::atomic::Ordering::Relaxed, time::SystemTime};
 
 use aws_sdk_s3::{
-    operation::get_object::GetObjectOutput, primitives::ByteStream, types::ServerSideEncryption,
+    operation::get_object::GetObjectOutput,
+    types::{ChecksumAlgorithm, ServerSideEncryption},
 };
 use bytes::Bytes;
-use http_body::{Body, Frame, SizeHint};
 
 use super::{
-    S3,
+    Bucket,
     failure::{Failure, sent},
-    retry::{Call, Progress},
+    progress,
+    retry::Call,
     time,
 };
 use crate::{
@@ -23,74 +20,100 @@ use crate::{
     backend::{Object, Revision, Want, too_long},
 };
 
-impl S3 {
+/// A [`Want`] that borrows nothing.
+#[derive(Default)]
+pub(super) struct Read {
+    range: Option<String>,
+    version: Option<String>,
+    unless: Option<Revision>,
+}
+
+impl From<Want<'_>> for Read {
+    fn from(want: Want<'_>) -> Self {
+        let ranged = |range| Self { range: Some(range), ..Self::default() };
+        match want {
+            Want::Whole => Self::default(),
+            Want::Unless(known) => Self { unless: Some(known.clone()), ..Self::default() },
+            Want::Tail(len) => ranged(format!("bytes=-{len}")),
+            Want::Range(range) => ranged(format!("bytes={}-{}", range.start, range.end - 1)),
+            Want::Version(id) => Self { version: Some(id.to_owned()), ..Self::default() },
+        }
+    }
+}
+
+impl Bucket {
     pub(super) async fn download(
         &self,
         key: &str,
-        want: Want<'_>,
+        read: Read,
         max_len: usize,
     ) -> Result<Option<Object>> {
-        let (range, version) = match want {
-            Want::Whole | Want::Unless(_) => (None, None),
-            Want::Tail(len) => (Some(format!("bytes=-{len}")), None),
-            Want::Range(range) => (Some(format!("bytes={}-{}", range.start, range.end - 1)), None),
-            Want::Version(id) => (None, Some(id.to_owned())),
-        };
+        let Read { range, version, unless } = &read;
         let permission = if version.is_some() { "s3:GetObjectVersion" } else { "s3:GetObject" };
-        self.call(Call::new(permission, key), |client, progress| {
-            let whole = client.get_object().bucket(&self.bucket).key(self.full_key(key));
-            let whole = whole.set_version_id(version.clone());
-            let (range, by_version) = (range.clone(), version.is_some());
-            async move {
-                let mut reply = sent(whole.clone().set_range(range).send()).await;
-                // The object is empty, or has shrunk since the range was chosen.
-                if reply.as_ref().is_err_and(|failure| failure.has_status(416)) {
-                    reply = sent(whole.send()).await;
-                }
-                match reply {
-                    Err(failure) if failure.is_missing_object() => Ok(None),
-                    // A malformed version id, or that of a delete marker.
-                    Err(failure)
-                        if by_version && (failure.has_status(400) || failure.has_status(405)) =>
-                    {
-                        Ok(None)
-                    }
-                    reply => receive(reply?, max_len, &progress).await.map(Some),
-                }
+        self.call(Call::new(permission, key), |client| async move {
+            let whole = (client.get_object().bucket(&self.name).key(self.full_key(key)))
+                .set_version_id(version.clone())
+                .set_if_none_match(unless.as_ref().map(|known| self.condition(known)));
+            let mut reply = sent(whole.clone().set_range(range.clone()).send()).await;
+            // The object is empty, or has shrunk since the range was chosen.
+            if reply.as_ref().is_err_and(|failure| failure.has_status(416)) {
+                reply = sent(whole.send()).await;
+            }
+            match (reply, unless) {
+                (Err(failure), Some(known)) if failure.has_status(304) => Ok(Some(Object {
+                    bytes: Bytes::new(),
+                    start: 0,
+                    len: usize::MAX,
+                    revision: known.clone(),
+                    modified: SystemTime::now(),
+                })),
+                (Err(failure), _) if failure.is_missing_object() => Ok(None),
+                (Err(failure), _) if version.is_some() && failure.is_no_version() => Ok(None),
+                (reply, _) => receive(reply?, max_len).await.map(Some),
             }
         })
         .await
     }
 
-    /// `etag` is the condition: `None` asks that there be no object.
+    /// `etag` is the condition, as it is sent: `None` asks that there be no object.
     pub(super) async fn upload(
         &self,
         key: &str,
         body: Bytes,
         etag: Option<&str>,
     ) -> Result<Option<Revision>> {
-        // With the checksum given, the SDK sends the body as it is: no SHA-256, no chunk encoding.
+        // With the checksum given, the SDK sends the body as it is, with no chunk encoding.
         let checksum = aws_smithy_types::base64::encode(crc32fast::hash(&body).to_be_bytes());
         let kms_key_id = &self.options.kms_key_id;
-        self.call(Call::new("s3:PutObject", key).uploading(body.len()), |client, progress| {
-            let request = (client.put_object().bucket(&self.bucket).key(self.full_key(key)))
-                .set_if_match(etag.map(str::to_owned))
-                .set_if_none_match(etag.is_none().then(|| "*".to_owned()))
-                .content_type("application/zstd")
-                .checksum_crc32(&checksum)
-                .set_server_side_encryption(
-                    kms_key_id.as_ref().map(|_| ServerSideEncryption::AwsKms),
-                )
-                .set_ssekms_key_id(kms_key_id.clone())
-                .body(ByteStream::from_body_1_x(Upload { rest: body.clone(), progress }));
+        let encryption = (kms_key_id.as_ref().map(|_| ServerSideEncryption::AwsKms))
+            .or(self.options.sse_s3.then_some(ServerSideEncryption::Aes256));
+        self.call(Call::new("s3:PutObject", key).uploading(body.len()), |client| {
+            let request = || {
+                (client.put_object().bucket(&self.name).key(self.full_key(key)))
+                    .set_if_match(etag.map(str::to_owned))
+                    .set_if_none_match(etag.is_none().then(|| "*".to_owned()))
+                    .content_type("application/zstd")
+                    .cache_control("no-store")
+                    // Object Lock wants the algorithm named.
+                    .checksum_algorithm(ChecksumAlgorithm::Crc32)
+                    .checksum_crc32(&checksum)
+                    .set_server_side_encryption(encryption.clone())
+                    .set_ssekms_key_id(kms_key_id.clone())
+                    .body(body.clone().into())
+            };
+            let (unsigned, signed) = (request().customize().disable_payload_signing(), request());
             async move {
-                match sent(request.customize().disable_payload_signing().send()).await {
-                    Ok(reply) => revision(reply.e_tag, reply.version_id).map(Some),
-                    Err(failure) if failure.has_status(412) || failure.is_missing_object() => {
-                        Ok(None)
+                // SHA-256 would be most of a save's work, so it waits for a policy that demands it.
+                if !self.signs_payloads.load(Relaxed) {
+                    match sent(unsigned.send()).await {
+                        Err(failure) if failure.is_access_denied() => {}
+                        reply => return written(reply.map(|it| (it.e_tag, it.version_id))),
                     }
-                    Err(failure) => Err(failure),
                 }
+                let reply = sent(signed.send()).await;
+                let outcome = written(reply.map(|it| (it.e_tag, it.version_id)))?;
+                self.signs_payloads.store(true, Relaxed);
+                Ok(outcome)
             }
         })
         .await
@@ -105,8 +128,8 @@ impl S3 {
     ) -> Result<bool> {
         let permission =
             if version.is_some() { "s3:DeleteObjectVersion" } else { "s3:DeleteObject" };
-        self.call(Call::new(permission, key), |client, _| async move {
-            let request = (client.delete_object().bucket(&self.bucket).key(self.full_key(key)))
+        self.call(Call::new(permission, key), |client| async move {
+            let request = (client.delete_object().bucket(&self.name).key(self.full_key(key)))
                 .set_version_id(version.map(str::to_owned))
                 .set_if_match(etag.map(str::to_owned));
             match sent(request.send()).await {
@@ -118,11 +141,17 @@ impl S3 {
     }
 }
 
-async fn receive(
-    mut reply: GetObjectOutput,
-    max_len: usize,
-    progress: &Progress,
-) -> Result<Object, Failure> {
+fn written(
+    reply: Result<(Option<String>, Option<String>), Failure>,
+) -> Result<Option<Revision>, Failure> {
+    match reply {
+        Ok((etag, version)) => revision(etag, version).map(Some),
+        Err(failure) if failure.has_status(412) || failure.is_missing_object() => Ok(None),
+        Err(failure) => Err(failure),
+    }
+}
+
+async fn receive(mut reply: GetObjectOutput, max_len: usize) -> Result<Object, Failure> {
     let announced = reply.content_length().and_then(|len| usize::try_from(len).ok());
     let range = reply.content_range().and_then(|range| {
         let (start, rest) = range.strip_prefix("bytes ")?.split_once('-')?;
@@ -135,7 +164,7 @@ async fn receive(
     let mut bytes = Vec::with_capacity(announced.unwrap_or(0));
     while let Some(chunk) = reply.body.try_next().await.map_err(|error| Failure::broken(&error))? {
         within_limit(bytes.len() + chunk.len())?;
-        progress.advance(chunk.len());
+        progress::received(chunk.len());
         bytes.extend_from_slice(&chunk);
     }
     if announced.is_some_and(|len| len != bytes.len()) {
@@ -152,38 +181,13 @@ async fn receive(
     })
 }
 
-fn revision(etag: Option<String>, version: Option<String>) -> Result<Revision, Failure> {
+pub(super) fn revision(etag: Option<String>, version: Option<String>) -> Result<Revision, Failure> {
     let cause = "the reply has no ETag; check that the endpoint is an S3 server";
-    Ok(Revision {
-        etag: etag.ok_or_else(|| Failure::Final(ErrorKind::Config.because(cause)))?,
-        version,
-    })
+    let etag = etag.ok_or_else(|| Failure::Final(ErrorKind::Config.because(cause)))?;
+    Ok(Revision { etag: bare(&etag).to_owned(), version })
 }
 
-/// A body that reports how fast the connection takes it.
-struct Upload {
-    rest: Bytes,
-    progress: Progress,
-}
-
-impl Body for Upload {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let len = self.rest.len().min(512 << 10);
-        self.progress.advance(len);
-        Poll::Ready((len > 0).then(|| Ok(Frame::data(self.rest.split_to(len)))))
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.rest.is_empty()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.rest.len() as u64)
-    }
+/// A CDN marks a GET's ETag as weak, and some servers leave out the quotes.
+pub(super) fn bare(etag: &str) -> &str {
+    etag.strip_prefix("W/").unwrap_or(etag).trim_matches('"')
 }

@@ -5,12 +5,17 @@ use aws_sdk_s3::{Client, config::Credentials};
 use super::SnapshotStorage;
 use crate::{
     ErrorKind, Result,
-    backend::{Backend, Folder, Location, S3, S3Options},
+    backend::{Backend, Environment, Folder, Limits, Location, S3, S3Options},
 };
 
 /// The most bytes that a chat may have, uncompressed, unless configured otherwise: 512 MiB.
 pub const DEFAULT_SIZE_LIMIT: usize = 512 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Well under the 1,024 descriptors that many hosts allow.
+const BUCKET_CONCURRENCY: usize = 64;
+/// Each takes a thread, and writes queue for one lock anyway.
+const FOLDER_CONCURRENCY: usize = 16;
+const MAX_CONCURRENCY: usize = 1 << 16;
 const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// Settings for a [`SnapshotStorage`]. Whatever is not set comes from the AWS environment.
@@ -29,6 +34,7 @@ pub struct Builder {
     s3: S3Options,
     size_limit: Option<usize>,
     timeout: Option<Duration>,
+    concurrency: Option<usize>,
 }
 
 impl Builder {
@@ -69,23 +75,48 @@ impl Builder {
         self
     }
 
+    /// Asks for SSE-S3 (`AES256`) with every write, as some buckets' policies demand. It takes the
+    /// place of the bucket's default encryption.
+    pub fn sse_s3(mut self, enabled: bool) -> Self {
+        self.s3.sse_s3 = enabled;
+        self
+    }
+
+    /// Variables to read in place of the process's own: `CHATSNAP_URL`, `HOME`, all of `AWS_*`, and
+    /// those for proxies and certificates.
+    pub fn environment(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.s3.environment = Environment::given(variables.collect());
+        self
+    }
+
     /// The most bytes that a chat may have, uncompressed, on save and on load.
     pub fn size_limit(mut self, bytes: usize) -> Self {
         self.size_limit = Some(bytes);
         self
     }
 
-    /// How long a request is retried: 10 seconds by default. A transfer that is still moving is
-    /// never cut off.
+    /// How long a request waits for the server, over all its tries: 10 seconds by default. A
+    /// transfer that is still moving is never cut off.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
+        self
+    }
+
+    /// The most requests in flight at once: by default 64, or 16 in a folder. Others wait their
+    /// turn, which does not count towards the timeout.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.concurrency = Some(requests);
         self
     }
 
     /// Checks the settings. Makes no request.
     pub fn build(self) -> Result<SnapshotStorage> {
         let bad = |cause| Err(ErrorKind::Config.because(cause));
-        let Some(url) = self.url.or_else(|| std::env::var("CHATSNAP_URL").ok()) else {
+        let Some(url) = self.url.or_else(|| self.s3.environment.get("CHATSNAP_URL")) else {
             return bad(
                 "no storage URL; pass one or set CHATSNAP_URL, to s3://BUCKET/PREFIX or a folder",
             );
@@ -94,12 +125,21 @@ impl Builder {
         if timeout.is_zero() || timeout > MAX_TIMEOUT {
             return bad("the timeout must be more than zero and at most a day");
         }
-        let backend: Arc<dyn Backend> = match Location::parse(&url)? {
-            Location::S3 { bucket, prefix } => Arc::new(S3::new(bucket, prefix, self.s3, timeout)?),
+        if self.concurrency.is_some_and(|requests| !(1..=MAX_CONCURRENCY).contains(&requests)) {
+            return bad("the concurrency must be from 1 to 65,536");
+        }
+        let limits = |usual| Limits { timeout, concurrency: self.concurrency.unwrap_or(usual) };
+        let backend: Arc<dyn Backend> = match Location::parse(&url, &self.s3.environment)? {
+            Location::S3 { bucket, prefix } => {
+                Arc::new(S3::new(bucket, prefix, self.s3, limits(BUCKET_CONCURRENCY))?)
+            }
             Location::Folder(_) if self.s3.kms_key_id.is_some() => {
                 return bad("a folder cannot be encrypted with a KMS key; use an s3:// URL");
             }
-            Location::Folder(root) => Arc::new(Folder::new(root, timeout)),
+            Location::Folder(_) if self.s3.sse_s3 => {
+                return bad("a folder cannot be encrypted with SSE-S3; use an s3:// URL");
+            }
+            Location::Folder(root) => Arc::new(Folder::new(root, limits(FOLDER_CONCURRENCY))),
         };
         Ok(SnapshotStorage::over(backend, self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT), timeout))
     }

@@ -1,0 +1,32 @@
+use super::{Bucket, failure::sent, retry::Call, time};
+use crate::{Result, backend::Listed};
+
+impl Bucket {
+    /// One page of a listing, and the token for the next.
+    pub(super) async fn list_page(
+        &self,
+        folder: &str,
+        token: Option<String>,
+    ) -> Result<(Vec<Listed>, Option<String>)> {
+        let prefix = self.full_key(folder);
+        let page = self
+            .call(Call::new("s3:ListBucket", folder), |client| {
+                let request = client.list_objects_v2().bucket(&self.name).prefix(&prefix);
+                sent(request.delimiter("/").set_continuation_token(token.clone()).send())
+            })
+            .await?;
+        let name =
+            |key: Option<&str>| Some(key?.strip_prefix(&prefix)?.trim_end_matches('/').to_owned());
+        let folders = page.common_prefixes().iter().filter_map(|folder| name(folder.prefix()));
+        let objects = page.contents().iter().filter_map(|object| {
+            let len = object.size()?.unsigned_abs();
+            Some(Listed::Object {
+                name: name(object.key())?,
+                len,
+                modified: time(object.last_modified()),
+            })
+        });
+        let listed = objects.chain(folders.map(|name| Listed::Folder { name })).collect();
+        Ok((listed, page.next_continuation_token.filter(|token| !token.is_empty())))
+    }
+}

@@ -1,0 +1,82 @@
+//! Endpoints and variables. Where a mistake could address AWS, there are no credentials to sign with.
+
+use chatsnap::{ErrorKind, SnapshotStorage};
+
+use crate::{
+    assert_fails, builder, rig, said, say,
+    support::{Action, env},
+    through,
+};
+
+fn with(variables: &[(&str, &str)]) -> SnapshotStorage {
+    let offline = [("AWS_EC2_METADATA_DISABLED", "true"), ("CHATSNAP_URL", "s3://bucket")];
+    let variables = offline.iter().chain(variables).copied();
+    SnapshotStorage::builder().environment(variables).build().unwrap()
+}
+
+#[tokio::test]
+async fn an_empty_endpoint_supplies_no_region() {
+    for name in ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION"] {
+        let outcome = with(&[(name, "")]).exists(&"a".into()).await;
+        assert_fails(outcome, ErrorKind::Config, "set AWS_REGION");
+    }
+}
+
+#[tokio::test]
+async fn settings_that_no_endpoint_rule_allows_are_named_at_once() {
+    let mut variables = env("http://127.0.0.1:1");
+    variables.push(("AWS_USE_FIPS_ENDPOINT", "true".into()));
+    let storage = SnapshotStorage::builder().url("s3://bucket").environment(variables);
+    let outcome = storage.build().unwrap().exists(&"a".into()).await;
+    assert_fails(outcome, ErrorKind::Config, "cannot be combined with FIPS");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MinIO: run scripts/test.sh"]
+async fn an_endpoint_that_ends_in_the_bucket_is_refused_with_the_url_of_its_chats() {
+    let (bucket, proxy) = rig().await;
+    let (name, endpoint) = (bucket.name(), format!("{}/{}/", proxy.endpoint(), bucket.name()));
+    let misplaced = format!("s3://{name}/{name}/chats/");
+    let given = builder(&bucket, proxy.endpoint()).endpoint(&endpoint).build();
+    assert_fails(given, ErrorKind::Config, &misplaced);
+    let mut variables = env(proxy.endpoint());
+    variables.push(("AWS_ENDPOINT_URL", endpoint.clone()));
+    let storage = builder(&bucket, proxy.endpoint()).environment(variables).build().unwrap();
+    assert_fails(say(&storage, "a", "one").await, ErrorKind::Config, &format!("ends in /{name}"));
+    assert_eq!(proxy.requests().len(), 0);
+
+    // A client of one's own does not tell its endpoint, so it can still save that way.
+    let config = crate::support::config(proxy.endpoint()).endpoint_url(endpoint).build();
+    let client = aws_sdk_s3::Client::from_conf(config);
+    let astray = builder(&bucket, proxy.endpoint()).client(client).build().unwrap();
+    say(&astray, "a", "one").await.unwrap();
+    assert!(astray.diagnose().await.iter().any(|it| it.detail.contains("names a bucket already")));
+    let reached = builder(&bucket, proxy.endpoint()).url(misplaced).build().unwrap();
+    assert_eq!(said(&reached, "a").await, ["one"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MinIO: run scripts/test.sh"]
+async fn a_given_environment_replaces_that_of_the_process() {
+    let (bucket, proxy) = rig().await;
+    proxy.always(Action::Error(403, "InvalidAccessKeyId"));
+    let mut variables = env(proxy.endpoint());
+    variables.extend([("AWS_ACCESS_KEY_ID", "given".into()), ("AWS_REGION", "far-1".into())]);
+    let storage = builder(&bucket, proxy.endpoint()).environment(variables).build().unwrap();
+    storage.exists(&"a".into()).await.unwrap_err();
+    let signature = proxy.requests()[0].header("authorization").unwrap().to_owned();
+    assert!(signature.contains("=given/") && signature.contains("/far-1/"), "{signature}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MinIO: run scripts/test.sh"]
+async fn a_client_with_its_own_connector_works() {
+    let (bucket, proxy) = rig().await;
+    let connector = aws_smithy_http_client::Builder::new().build_http();
+    let config = crate::support::config(proxy.endpoint()).http_client(connector).build();
+    let client = aws_sdk_s3::Client::from_conf(config);
+    let storage = builder(&bucket, bucket.endpoint()).client(client).build().unwrap();
+    say(&storage, "a", "one").await.unwrap();
+    assert_eq!(said(&through(&bucket, bucket.endpoint()), "a").await, ["one"]);
+    assert!(proxy.count("PUT") > 0);
+}
