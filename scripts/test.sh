@@ -1,8 +1,44 @@
 #!/usr/bin/env bash
-# Runs every test, Rust and Node, against real MinIO and LocalStack servers.
+# Runs every test, Rust and Node, against real MinIO, LocalStack and SeaweedFS servers.
+#
+# The tests of a server that cannot be installed here are skipped, and the last line says so. With
+# --every-server, as in CI, that is an error.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/common.sh
+
+# Runs what needs nothing, then each ignored test whose reason names nothing that is missing.
+rust_tests_without() {
+  local log=.servers/ignored.log names
+  mkdir -p .servers
+  cargo test | tee "$log"
+  names=$(grep ' \.\.\. ignored, needs ' "$log" | grep -Eiv "ignored, needs .*(${1// /|})" |
+    cut -d ' ' -f 2) || return 0
+  # shellcheck disable=SC2086
+  cargo test --tests -- --ignored --exact $names
+}
+
+run_tests() {
+  local skipped=$CHATSNAP_TEST_SKIPPED
+  have zstd || skipped="${skipped:+$skipped }zstd"
+  export CHATSNAP_TEST_SKIPPED=$skipped
+  if [ -z "$skipped" ]; then cargo test -- --include-ignored; else rust_tests_without "$skipped"; fi
+  npm ci
+  npm test
+  if [ -n "$skipped" ]; then
+    say "Passed, but skipped the tests that need: $skipped. With micromamba, mamba or conda, all run."
+  fi
+}
+
+case ${1:-} in
+--servers-are-up)
+  run_tests
+  exit
+  ;;
+--every-server) available= ;;
+'') available=--available ;;
+*) die "the one option is --every-server" ;;
+esac
 
 have cargo || die "cargo is not on the PATH: install Rust"
 have npm || die "npm is not on the PATH: install Node.js"
@@ -10,13 +46,9 @@ have npm || die "npm is not on the PATH: install Node.js"
 # The tests check that the stock tool opens a blob.
 if ! have zstd; then
   prefix=$PWD/.servers/tools/zstd
-  [ -x "$prefix/bin/zstd" ] || conda_install "$prefix" zstd ||
+  [ -x "$prefix/bin/zstd" ] || conda_install "$prefix" zstd || [ -n "$available" ] ||
     die "the tests need the zstd command: apt install zstd, or brew install zstd"
   PATH=$PATH:$prefix/bin
 fi
 
-exec scripts/servers.sh run bash -ec '
-  cargo test -- --include-ignored
-  npm ci
-  npm test
-'
+exec scripts/servers.sh run $available scripts/test.sh --servers-are-up

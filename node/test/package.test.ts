@@ -38,6 +38,26 @@ describe("the library", () => {
     expect(await run(folder, RUNTIME, ["main.cjs"])).toBe("old new");
   });
 
+  it("sees what a worker thread or Bun puts in process.env, even after the storage is made", async () => {
+    // The process itself has no credentials, so a miss sends nothing anywhere.
+    const { url, endpoint } = bucket.options;
+    const variables = {
+      AWS_ENDPOINT_URL: endpoint,
+      AWS_ACCESS_KEY_ID: CREDENTIALS.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
+    };
+    const script = `
+      import { snapshotStorage } from "chatsnap";
+      const storage = snapshotStorage({ url: "${url}", concurrency: 2 });
+      Object.assign(process.env, ${JSON.stringify(variables)});
+      console.log((await storage.load({ chatId: "absent" })).messages.length);`;
+    const main = `new (require("node:worker_threads").Worker)("./load.mjs");`;
+    const folder = project({ "load.mjs": script, "main.cjs": main });
+    for (const entry of ["load.mjs", "main.cjs"]) {
+      expect(await run(folder, RUNTIME, [entry])).toBe("0");
+    }
+  });
+
   it("gives import and require the same exports", async () => {
     const script = `
       import * as imported from "chatsnap";

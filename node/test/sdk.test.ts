@@ -9,7 +9,7 @@ import {
   diffTranscript,
 } from "../../node_modules/@trigger.dev/sdk/dist/esm/v3/transcriptStorage.js";
 import { binary } from "../lib/native.js";
-import { SERVERS, useBucket } from "./support/bucket.js";
+import { isSkipped, SERVERS, useBucket } from "./support/bucket.js";
 import { message, newScope, runOf } from "./support/chats.js";
 
 describe.each(SERVERS)("the SDK's own formats, on %s", (server) => {
@@ -27,13 +27,16 @@ describe.each(SERVERS)("the SDK's own formats, on %s", (server) => {
     expect(await bucket.storage().load(scope)).toEqual(expected);
   });
 
-  it("writes what parseTranscriptBlob reads, once decompressed", async () => {
-    const scope = newScope();
-    await runOf(bucket.storage(), scope)(list, { state, cursors, partial: ["a1"] });
-    const input = Buffer.from(await (await bucket.get(scope.chatId)).arrayBuffer());
-    const document = execFileSync("zstd", ["-d"], { input, encoding: "utf8" });
-    expect(parseTranscriptBlob(document)).toEqual({ ...snapshot, savedAt: expect.any(Number) });
-  });
+  it.skipIf(isSkipped("zstd"))(
+    "writes what parseTranscriptBlob reads, once decompressed",
+    async () => {
+      const scope = newScope();
+      await runOf(bucket.storage(), scope)(list, { state, cursors, partial: ["a1"] });
+      const input = Buffer.from(await (await bucket.get(scope.chatId)).arrayBuffer());
+      const document = execFileSync("zstd", ["-d"], { input, encoding: "utf8" });
+      expect(parseTranscriptBlob(document)).toEqual({ ...snapshot, savedAt: expect.any(Number) });
+    },
+  );
 });
 
 describe("the Rust rules agree with the SDK's", () => {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { capture, EMPTY_MIRROR, mirrorOfLoad } from "../lib/mirror.js";
 import { matches, record } from "../lib/tape.js";
-import { useBucket } from "./support/bucket.js";
+import { isSkipped, useBucket } from "./support/bucket.js";
 import { message, messages, newScope, runOf } from "./support/chats.js";
 
 // Few keys and leaves, so that two values often differ in one place only.
@@ -134,17 +134,20 @@ describe("stored values", () => {
     expect((await storage.load(scope, { limit: 2 })).nonFinalIds).toEqual(partial.slice(-2));
   });
 
-  it("stay byte for byte when JavaScript could not write them again", async () => {
-    const [storage, scope] = [bucket.storage(), newScope()];
-    const deep = "[".repeat(100_000) + "]".repeat(100_000);
-    const text = `{"id":"u1","price":1.10,"big":12345678901234567890,"deep":${deep}}`;
-    const entry = `{"id":"u1","final":true,"message":${text}}`;
-    await bucket.put(scope.chatId, `{"version":2,"state":null,"messages":[${entry}]}`);
-    await runOf(storage, scope)([...(await storage.load(scope)).messages, message("a1")]);
-    const input = Buffer.from(await (await bucket.get(scope.chatId)).arrayBuffer());
-    const document = execFileSync("zstd", ["-d"], { input, encoding: "utf8" });
-    expect([document.includes(text), document.includes("text of a1")]).toEqual([true, true]);
-  });
+  it.skipIf(isSkipped("zstd"))(
+    "stay byte for byte when JavaScript could not write them again",
+    async () => {
+      const [storage, scope] = [bucket.storage(), newScope()];
+      const deep = "[".repeat(100_000) + "]".repeat(100_000);
+      const text = `{"id":"u1","price":1.10,"big":12345678901234567890,"deep":${deep}}`;
+      const entry = `{"id":"u1","final":true,"message":${text}}`;
+      await bucket.put(scope.chatId, `{"version":2,"state":null,"messages":[${entry}]}`);
+      await runOf(storage, scope)([...(await storage.load(scope)).messages, message("a1")]);
+      const input = Buffer.from(await (await bucket.get(scope.chatId)).arrayBuffer());
+      const document = execFileSync("zstd", ["-d"], { input, encoding: "utf8" });
+      expect([document.includes(text), document.includes("text of a1")]).toEqual([true, true]);
+    },
+  );
 
   it("are refused if they are not JSON, with no content in the error and no harm done", async () => {
     const [storage, scope] = [bucket.storage(), newScope()];

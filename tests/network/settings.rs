@@ -68,6 +68,32 @@ async fn a_given_environment_replaces_that_of_the_process() {
     assert!(signature.contains("=given/") && signature.contains("/far-1/"), "{signature}");
 }
 
+#[cfg(feature = "cli")]
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs MinIO: run scripts/test.sh"]
+async fn the_command_line_takes_a_timeout_and_a_concurrency() {
+    use std::time::{Duration, Instant};
+
+    let (bucket, proxy) = rig().await;
+    for n in 0..6 {
+        bucket.put(&format!("chats/{n}.json.zst"), r#"{"version":1,"messages":[]}"#).await;
+    }
+    let verify = |flags: [&str; 2]| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_chatsnap"));
+        crate::support::isolate(&mut command, proxy.endpoint());
+        command.args(["verify", "--url", &bucket.url("chats")]).args(flags);
+        let began = Instant::now();
+        (tokio::task::block_in_place(|| command.output()).unwrap().status.code(), began.elapsed())
+    };
+    proxy.always(Action::Delay(Duration::from_millis(300)));
+    let (code, took) = verify(["--concurrency", "1"]);
+    assert!(code == Some(0) && took >= 7 * Duration::from_millis(300), "{code:?} after {took:?}");
+    proxy.always(Action::Delay(Duration::from_secs(5)));
+    assert_eq!(verify(["--timeout", "0.5"]).0, Some(7));
+    assert_eq!(verify(["--timeout", "0"]).0, Some(2));
+    assert_eq!(verify(["--concurrency", "0"]).0, Some(2));
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs MinIO: run scripts/test.sh"]
 async fn a_client_with_its_own_connector_works() {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { AwsClient } from "aws4fetch";
 import { type SnapshotStorageOptions, snapshotStorage } from "chatsnap";
-import { afterAll, beforeAll } from "vitest";
+import { afterAll, beforeAll, beforeEach } from "vitest";
 
 export const SERVERS = ["MINIO", "LOCALSTACK"] as const;
 
@@ -16,9 +16,16 @@ export const REGION = "us-east-1";
 const client = new AwsClient({ ...CREDENTIALS, region: REGION, service: "s3" });
 const VERSIONING = "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>";
 
+/** Whether scripts/test.sh could not install this server or program. */
+export function isSkipped(name: string): boolean {
+  return (process.env.CHATSNAP_TEST_SKIPPED ?? "").split(" ").includes(name.toLowerCase());
+}
+
 /** A new versioned bucket for the tests of the enclosing `describe`. */
 export function useBucket(server: (typeof SERVERS)[number]) {
-  const endpoint = process.env[`CHATSNAP_TEST_${server}`];
+  const skipped = isSkipped(server);
+  beforeEach((test) => test.skip(skipped));
+  const endpoint = skipped ? "http://127.0.0.1:1" : process.env[`CHATSNAP_TEST_${server}`];
   if (!endpoint) throw new Error(`CHATSNAP_TEST_${server} is not set: run scripts/test.sh`);
   const name = `node-${randomUUID()}`;
   const options = { url: `s3://${name}/chats`, endpoint, region: REGION, credentials: CREDENTIALS };
@@ -30,11 +37,13 @@ export function useBucket(server: (typeof SERVERS)[number]) {
   }
 
   beforeAll(async () => {
+    if (skipped) return;
     await request("PUT", "");
     await request("PUT", "?versioning", VERSIONING);
   });
 
   afterAll(async () => {
+    if (skipped) return;
     for (let more = true; more; ) {
       const listing = await (await request("GET", "?versions")).text();
       for (const [item] of listing.matchAll(/<(Version|DeleteMarker)>.*?<\/\1>/gs)) {

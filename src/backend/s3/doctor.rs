@@ -17,7 +17,7 @@ use crate::{
 
 impl Bucket {
     pub(super) async fn run_checks(&self) -> Vec<Check> {
-        let found = self.address().await.map(|to| format!("found; requests go to {}", host(&to)));
+        let found = self.address().await.map(|to| format!("found; requests go to {}", host(to)));
         let mut checks = vec![Check::required("credentials", found)];
         if checks[0].status == CheckStatus::Failed {
             return checks;

@@ -95,7 +95,7 @@ impl Backend for S3 {
             return verdict;
         }
         let bucket = Arc::clone(&self.0);
-        detached(async move { bucket.probe_writes_once().await }).await
+        detached(async move { bucket.ensure_conditions().await }).await
     }
 
     fn probed(&self) -> Option<u64> {
@@ -118,7 +118,14 @@ impl Backend for S3 {
         expected: Option<&Revision>,
     ) -> Result<Option<Revision>> {
         let ((bucket, key), etag) = (self.at(key), expected.map(|it| self.0.condition(it)));
-        detached(async move { bucket.upload(&key, body, etag.as_deref()).await }).await
+        detached(async move {
+            let written = bucket.upload(&key, body, etag.as_deref()).await?;
+            if let (None, Some(refused)) = (&written, etag) {
+                bucket.reconsider(refused).await?;
+            }
+            Ok(written)
+        })
+        .await
     }
 
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {

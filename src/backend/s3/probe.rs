@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        OnceLock,
+        Mutex, OnceLock, PoisonError,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -36,9 +36,12 @@ pub(super) type Finding = Result<Form, &'static str>;
 #[derive(Default)]
 pub(super) struct Probes {
     writes: OnceCell<Finding>,
+    /// What stands in for that finding: the server is AWS, or a stored object has its fingerprint.
+    assumed: OnceLock<Form>,
+    /// The ETag of the last write that was refused.
+    refused: Mutex<String>,
     removes_safely: OnceCell<bool>,
-    /// A hash of the endpoint and the bucket. Its lowest bit is left clear for the [`Form`].
-    server: OnceLock<u64>,
+    address: OnceCell<String>,
     /// The fingerprint last found in a stored object.
     recalled: AtomicU64,
 }
@@ -67,31 +70,53 @@ impl Bucket {
     }
 
     pub(super) fn fingerprint(&self) -> Option<u64> {
-        Some(self.probes.server.get()? | self.form()? as u64)
+        Some(server_of(self.probes.address.get()?) | self.form()? as u64)
     }
 
     fn form(&self) -> Option<Form> {
-        self.probes.writes.get()?.ok()
+        self.finding()?.ok()
+    }
+
+    fn finding(&self) -> Option<Finding> {
+        self.probes.writes.get().copied().or_else(|| self.probes.assumed.get().copied().map(Ok))
     }
 
     pub(super) fn known_verdict(&self) -> Option<Result<()>> {
-        self.probes.writes.get().map(|&finding| self.verdict(finding).map(drop))
+        self.finding().map(|finding| self.verdict(finding).map(drop))
     }
 
-    pub(super) async fn probe_writes_once(&self) -> Result<()> {
+    /// Probes, unless the answer can be assumed.
+    pub(super) async fn ensure_conditions(&self) -> Result<()> {
+        let address = self.address().await?;
+        let server = server_of(address);
+        let recalled = self.probes.recalled.load(Relaxed);
+        let recalled = Form::ALL.into_iter().find(|&form| recalled == server | form as u64);
+        let Some(form) = recalled.or(is_aws_s3(host(address)).then_some(Form::Quoted)) else {
+            return self.probe_writes_once().await;
+        };
+        self.probes.assumed.get_or_init(|| form);
+        self.known_verdict().unwrap_or(Ok(()))
+    }
+
+    /// A writer reads the object after a refusal. If the same ETag is then refused again, the server
+    /// behind the endpoint may have changed since its fingerprint was stored.
+    pub(super) async fn reconsider(&self, refused: String) -> Result<()> {
+        let is_repeated = {
+            let mut last = self.probes.refused.lock().unwrap_or_else(PoisonError::into_inner);
+            std::mem::replace(&mut *last, refused) == *last
+        };
+        let is_assumed = self.probes.assumed.get().is_some();
+        if is_repeated && is_assumed && !is_aws_s3(host(self.address().await?)) {
+            self.probe_writes_once().await?;
+        }
+        Ok(())
+    }
+
+    async fn probe_writes_once(&self) -> Result<()> {
         let queued = Instant::now();
         let probe = async || {
             self.link.check_outage(queued).map_err(|error| error.at(self.describe("")))?;
-            let address = self.address().await?;
-            let hash = Sha256::digest(&address);
-            let server = hash[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte)) & !1;
-            self.probes.server.get_or_init(|| server);
-            let recalled = self.probes.recalled.load(Relaxed);
-            match Form::ALL.into_iter().find(|&form| recalled == server | form as u64) {
-                Some(form) => Ok(Ok(form)),
-                None if is_aws_s3(host(&address)) => Ok(Ok(Form::Quoted)),
-                None => self.probe_writes().await,
-            }
+            self.probe_writes().await
         };
         self.verdict(*self.probes.writes.get_or_try_init(|| Box::pin(probe())).await?).map(drop)
     }
@@ -159,7 +184,7 @@ impl Bucket {
     /// Removing an object is safe only if a DELETE honours its condition, and if a writer that
     /// still holds the old ETag is refused afterwards. MinIO does neither.
     pub(super) async fn probe_removal_once(&self) -> Result<bool> {
-        self.probe_writes_once().await?;
+        self.ensure_conditions().await?;
         let wrong = self.condition(&Revision { etag: WRONG_ETAG.into(), version: None });
         let probe = async || {
             let missing = format!("{PROBES}/missing-{:016x}", fastrand::u64(..));
@@ -182,7 +207,16 @@ impl Bucket {
 
     /// The URL of the bucket's probes. A client does not tell its endpoint, but presigning shows
     /// it, needs credentials, and sends nothing to S3.
-    pub(super) async fn address(&self) -> Result<String> {
+    pub(super) async fn address(&self) -> Result<&str> {
+        let queued = Instant::now();
+        let presign = async || {
+            self.link.check_outage(queued).map_err(|error| error.at(self.describe("")))?;
+            self.presign().await
+        };
+        Ok(self.probes.address.get_or_try_init(presign).await?)
+    }
+
+    async fn presign(&self) -> Result<String> {
         let config = PresigningConfig::expires_in(Duration::from_secs(1)).map_err(Error::other)?;
         let request = self
             .call(Call::new("s3:GetObject", ""), |client| {
@@ -200,6 +234,11 @@ const REFUSES: &str =
 /// One of 256: R2 takes one write a second to a key, and an agent may not delete what it leaves.
 fn any_key() -> String {
     format!("{PROBES}/{:02x}", fastrand::u8(..))
+}
+
+/// A hash of the endpoint and the bucket, whose lowest bit is left clear for the [`Form`].
+fn server_of(address: &str) -> u64 {
+    Sha256::digest(address)[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte)) & !1
 }
 
 pub(super) fn host(address: &str) -> &str {

@@ -123,4 +123,16 @@ async fn a_fingerprint_stands_in_for_the_probe_of_its_own_endpoint_and_bucket() 
     assert!(second.put("a", "two".into(), Some(&saved)).await.unwrap().is_some());
     assert!(start(&other_bucket, &proxy).await.1 > 0);
     assert!(start(&bucket, &other_proxy).await.1 > 0);
+
+    // Another server takes the endpoint over, and wants the quotes.
+    proxy.set_rule(|request| match request.header("if-match") {
+        Some(etag) if !etag.contains('"') => Action::Error(412, "PreconditionFailed"),
+        _ => Action::Pass,
+    });
+    let stored = second.get("a", Want::Whole, 9).await.unwrap().unwrap().revision;
+    for is_accepted in [false, false, true] {
+        let written = second.put("a", "three".into(), Some(&stored)).await.unwrap();
+        assert_eq!(written.is_some(), is_accepted);
+    }
+    assert_ne!(second.probed(), Some(fingerprint));
 }
