@@ -155,13 +155,15 @@ fn newest(
     limit: Option<usize>,
 ) -> Outcome<Vec<Entry>> {
     let mut query = db.prepare(
-        "SELECT final, json FROM messages WHERE chat = ?1
+        "SELECT final, json, id FROM messages WHERE chat = ?1
          AND (?2 IS NULL OR position < (SELECT position FROM messages WHERE chat = ?1 AND id = ?2))
          ORDER BY position DESC LIMIT ?3",
     )?;
     let limit = limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
     let rows = query.query_and_then(params![chat, before, limit], |row| -> Outcome<Entry> {
-        Ok(Entry { is_final: row.get(0)?, message: Message::parse(row.get_ref(1)?.as_str()?)? })
+        // A message whose JSON has no id was given one, which only the row has.
+        let message = Message::parse(row.get_ref(1)?.as_str()?)?.with_id(row.get_ref(2)?.as_str()?);
+        Ok(Entry { is_final: row.get(0)?, message })
     })?;
     let mut entries = rows.collect::<Outcome<Vec<_>>>()?;
     entries.reverse();

@@ -6,13 +6,20 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What went wrong, in which chat, and what to do about it.
 ///
 /// The text never holds message content or credentials, so it is safe to log.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[error("{}{cause}{}", ChatLabel(chat), kind.advice())]
 pub struct Error {
     kind: ErrorKind,
     chat: Option<String>,
     cause: String,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+/// Without the source, which may hold content.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind)
+    }
 }
 
 /// The kinds of [`Error`] that a caller would handle differently.
@@ -29,6 +36,8 @@ pub enum ErrorKind {
     Unavailable,
     /// Another writer got in the way.
     Conflict,
+    /// The chat was deleted since this writer loaded or saved it, so its save was not stored.
+    Deleted,
     /// The stored object is not a readable chat.
     Damaged,
     /// A later release wrote the stored object.
@@ -52,6 +61,7 @@ impl ErrorKind {
             Self::Unsupported => "CHATSNAP_UNSUPPORTED",
             Self::Unavailable => "CHATSNAP_UNAVAILABLE",
             Self::Conflict => "CHATSNAP_CONFLICT",
+            Self::Deleted => "CHATSNAP_DELETED",
             Self::Damaged => "CHATSNAP_DAMAGED",
             Self::NewerFormat => "CHATSNAP_NEWER_FORMAT",
             Self::TooLarge => "CHATSNAP_TOO_LARGE",
@@ -65,6 +75,7 @@ impl ErrorKind {
     fn advice(self) -> &'static str {
         match self {
             Self::Unavailable => "; check the endpoint and the network, then try again",
+            Self::Deleted => "; to begin a new chat of this id, open it again or clear it",
             Self::Damaged => "; it was left as it is: restore an earlier version or import a copy",
             Self::NewerFormat => "; upgrade chatsnap",
             _ => "",
@@ -82,11 +93,17 @@ impl Error {
         Self { kind, chat: None, cause: cause.into(), source: None }
     }
 
-    /// Wraps the failure of a storage of your own, which stays available as the `source`.
+    /// Wraps the failure of a storage of your own. Its text may quote a message, as a database's
+    /// often does, so it stays out of this error's, and is available as the `source`.
     pub fn other(source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        let source = source.into();
-        let error = Self::new(ErrorKind::Other, source.to_string());
-        Self { source: Some(source), ..error }
+        Self::new(ErrorKind::Other, "the storage failed; see this error's source").caused_by(source)
+    }
+
+    pub(crate) fn caused_by(
+        self,
+        source: impl Into<Box<dyn std::error::Error + Send + Sync>>,
+    ) -> Self {
+        Self { source: Some(source.into()), ..self }
     }
 
     /// What kind of failure this is.

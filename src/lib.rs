@@ -43,15 +43,17 @@ pub use async_trait::async_trait;
 /// The SDK whose client and credentials a [`Builder`] takes.
 pub use aws_sdk_s3;
 pub use backend::{Check, CheckStatus, Version};
-pub use conversation::Conversation;
+pub use conversation::{Conversation, SharedConversation};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Document;
-pub use operations::{ChatInfo, Copied, Erasure, Force, Outcome, Outcomes, Selection};
+pub use operations::{
+    ChatInfo, Copied, Erasure, Outcome, Outcomes, Recent, RecentChat, RecentOptions, Selection,
+};
 pub use storage::{
-    Builder, ContextEvent, DEFAULT_SIZE_LIMIT, MemoryStorage, SaveContext, Scope, SnapshotStorage,
-    TranscriptStorage, Trigger, Writer, conformance,
+    Builder, ContextEvent, DEFAULT_SIZE_LIMIT, Event, Force, MemoryStorage, Runs, SaveContext,
+    Scope, SnapshotStorage, TranscriptStorage, Trigger, Writer, conformance,
 };
 pub use transcript::{
-    Change, Changeset, Cursors, Entry, Json, Message, Page, PageOptions, Reason, Role, Shadow,
-    Snapshot, Transcript, diff, reduce,
+    Change, Changeset, Cursors, Entry, Json, METADATA_LIMIT, Message, Metadata, Page, PageOptions,
+    Reason, Role, SaveReport, Shadow, Snapshot, Transcript, diff, reduce,
 };

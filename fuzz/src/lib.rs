@@ -47,7 +47,7 @@ pub fn blob(data: &[u8]) {
         let pager = Pager { hashes: &index.hashes, options: &options };
         let span = index.locate(&pager.needed());
         let window = format::decode_entries(&index, &span, &blob[span.bytes.clone()]);
-        let page = window.map(|window| pager.select(&window, span.first_entry, index.cursors()));
+        let page = window.map(|window| pager.select(&window, span.first_entry, index.header.cursors.clone()));
         if let Some(sound) = &sound {
             assert_eq!(page.unwrap(), Page::of(&sound.snapshot, &options));
         }
@@ -61,7 +61,9 @@ pub fn plain(data: &[u8]) {
     let chat = &document.snapshot;
     assert_eq!(&Document::parse(&document.to_v2(), usize::MAX).unwrap().snapshot, chat);
     let frames = Frames::default().draft(&chat.transcript).compress().unwrap();
-    let blob = format::encode(&frames, &chat.cursors, Header::default(), usize::MAX).unwrap();
+    let (cursors, metadata) = (chat.cursors.clone(), chat.metadata.clone());
+    let header = Header { chat_id: "chat".into(), cursors, metadata, ..Header::default() };
+    let blob = format::encode(&frames, header, usize::MAX).unwrap();
     assert_eq!(&format::decode(&blob, usize::MAX).unwrap().snapshot, chat);
 }
 

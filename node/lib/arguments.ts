@@ -1,18 +1,10 @@
 // Checks what callers, and through them browsers, pass in.
 
 import { randomUUID } from "node:crypto";
-import type {
-  TranscriptChangeset,
-  TranscriptLoadOptions,
-  TranscriptScope,
-  TranscriptStorageContext,
-} from "@trigger.dev/sdk/ai";
-import { ChatsnapError, inChat } from "./error.js";
-import type { Chat, Save } from "./native.js";
-import { isObject } from "./origin.js";
-import type { SnapshotStorageOptions } from "./types.js";
-
-type TenantOf<TClientData> = SnapshotStorageOptions<TClientData>["tenant"];
+import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev/sdk/ai";
+import { ChatsnapError, type ChatsnapErrorCode, inChat, quoted } from "./error.js";
+import type { RunSave } from "./native.js";
+import type { Cursors, StoreOptions } from "./options.js";
 
 const MAX_LIMIT = 2 ** 32 - 1;
 
@@ -21,65 +13,95 @@ function isText(value: unknown): value is string {
   return typeof value === "string" && !/\p{Surrogate}/u.test(value);
 }
 
+function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null;
+}
+
+function invalid(name: string, expected: string): never {
+  throw new ChatsnapError("CHATSNAP_INVALID", `${name} must be ${expected}`);
+}
+
 export function text(value: unknown, name: string): string {
-  if (isText(value)) return value;
-  throw new ChatsnapError("CHATSNAP_INVALID", `${name} must be a string of whole characters`);
+  return isText(value) ? value : invalid(name, "a string of whole characters");
 }
 
 export function optionalText(value: unknown, name: string): string | undefined {
   return value === undefined || value === null ? undefined : text(value, name);
 }
 
-export function checkOptions<T>(options: SnapshotStorageOptions<T>): void {
-  if (!isObject(options)) {
-    throw new ChatsnapError("CHATSNAP_CONFIG", "snapshotStorage takes an object, such as { url }");
-  }
-  const isAmount = (value: unknown) => typeof value === "number" && value >= 0;
-  const { credentials, migrateFrom } = options;
-  const rules: [keyof typeof options, boolean, string][] = [
-    ["url", isText(options.url), "a string"],
-    ["endpoint", isText(options.endpoint), "a string"],
-    ["region", isText(options.region), "a string"],
-    ["kmsKeyId", isText(options.kmsKeyId), "a string"],
-    [
-      "credentials",
-      [credentials?.accessKeyId, credentials?.secretAccessKey].every((key) => key && isText(key)) &&
-        (credentials?.sessionToken === undefined || isText(credentials.sessionToken)),
-      "{ accessKeyId, secretAccessKey, sessionToken? }, all strings",
-    ],
-    ["tenant", typeof options.tenant === "function", "a function of clientData"],
-    ["migrateFrom", typeof migrateFrom?.load === "function", "a storage"],
-    ["memoryBudget", isAmount(options.memoryBudget), "a number of bytes"],
-    ["sizeLimit", isAmount(options.sizeLimit), "a number of bytes"],
-    ["timeoutMs", isAmount(options.timeoutMs), "a number of milliseconds"],
-    ["concurrency", isAmount(options.concurrency), "a number of requests"],
-    ["sseS3", typeof options.sseS3 === "boolean", "a boolean"],
-  ];
-  // A misspelt `tenant` or `kmsKeyId` would otherwise turn a protection off.
-  const names: string[] = rules.map(([name]) => name);
+export function list<T>(value: readonly T[], name: string): readonly T[] {
+  return Array.isArray(value) ? value : invalid(name, "an array");
+}
+
+export function time(value: unknown, name: string): number {
+  return value instanceof Date && value.getTime() >= 0 ? value.getTime() : invalid(name, "a Date");
+}
+
+/** A missing user id must never stand for the chats that have no tenant. */
+export function tenant(name: unknown): string {
+  return isText(name) && name !== "" ? name : invalid("a tenant", "a non-empty string");
+}
+
+/** A misspelt `tenant` or `kmsKeyId` would otherwise turn a protection off. */
+export function onlyKnown(options: object, names: readonly string[], code: ChatsnapErrorCode): void {
   const unknown = Object.keys(options).find((name) => !names.includes(name));
-  if (unknown !== undefined) {
-    const message = `there is no option ${JSON.stringify(unknown)}; there are: ${names.join(", ")}`;
-    throw new ChatsnapError("CHATSNAP_CONFIG", message);
+  if (unknown === undefined) return;
+  const message = `there is no option ${quoted(unknown)}; there are: ${names.join(", ")}`;
+  throw new ChatsnapError(code, message);
+}
+
+type Rule = readonly [holds: (value: unknown) => boolean, expected: string];
+
+const STRING: Rule = [isText, "a string"];
+const FUNCTION: Rule = [(value) => typeof value === "function", "a function"];
+const AMOUNT: Rule = [(value) => typeof value === "number" && value >= 0, "a number, at least 0"];
+
+const RULES: Record<keyof StoreOptions | "tenant", Rule> = {
+  url: STRING,
+  endpoint: STRING,
+  region: STRING,
+  credentials: [
+    (value) => {
+      const { accessKeyId, secretAccessKey, sessionToken = "" } = Object(value);
+      return [accessKeyId, secretAccessKey].every((key) => key && isText(key)) && isText(sessionToken);
+    },
+    "{ accessKeyId, secretAccessKey, sessionToken? }, all strings",
+  ],
+  kmsKeyId: STRING,
+  sseS3: [(value) => typeof value === "boolean", "true or false"],
+  tenant: FUNCTION,
+  migrateFrom: [(value) => typeof Object(value).load === "function", "a storage"],
+  ownsOldChat: FUNCTION,
+  memoryBudget: AMOUNT,
+  sizeLimit: AMOUNT,
+  timeoutMs: AMOUNT,
+  concurrency: AMOUNT,
+  onEvent: FUNCTION,
+};
+
+export function checkOptions(options: unknown, extra: readonly string[]): void {
+  if (!isObject(options)) {
+    throw new ChatsnapError("CHATSNAP_CONFIG", "a store takes an object, such as { url }");
   }
-  for (const [name, holds, expected] of rules) {
-    if (options[name] !== undefined && !holds) {
+  const rules = Object.entries(RULES).filter(([name]) => name !== "tenant" || extra.includes(name));
+  onlyKnown(options, Object.keys(Object.fromEntries(rules)), "CHATSNAP_CONFIG");
+  for (const [name, [holds, expected]] of rules) {
+    const value: unknown = Reflect.get(options, name);
+    if (value !== undefined && !holds(value)) {
       throw new ChatsnapError("CHATSNAP_CONFIG", `the option ${name} must be ${expected}`);
     }
   }
 }
 
-export function chatOf<T>(scope: TranscriptScope<T>, tenant: TenantOf<T>): Chat {
-  const chatId = text(scope?.chatId, "chatId");
-  return { chatId, tenant: tenantOf(scope.clientData, tenant, chatId) };
-}
-
-export function tenantOf<T>(clientData: T, tenant: TenantOf<T>, chatId?: string) {
+export function tenantOf<T>(
+  clientData: T,
+  tenant: ((clientData: T) => string) | undefined,
+  chatId?: string,
+): string | undefined {
   if (tenant === undefined) return undefined;
   const refuse = (what: string, options?: { cause: unknown }) => {
     const message = `the tenant function ${what}; check the clientData sent with this call`;
-    const named = chatId === undefined ? message : inChat(chatId, message);
-    return new ChatsnapError("CHATSNAP_INVALID", named, options);
+    return new ChatsnapError("CHATSNAP_INVALID", inChat(chatId, message), options);
   };
   let name: unknown;
   try {
@@ -92,8 +114,11 @@ export function tenantOf<T>(clientData: T, tenant: TenantOf<T>, chatId?: string)
 }
 
 /** As lenient as the SDK's own paging: these values come from browsers. */
-export function pageOf(options: TranscriptLoadOptions | null): { limit?: number; before?: string } {
-  const { limit, before }: { limit?: unknown; before?: unknown } = options ?? {};
+export function pageOf(options: { limit?: unknown; before?: unknown } | null | undefined): {
+  limit?: number;
+  before?: string;
+} {
+  const { limit, before } = options ?? {};
   const count = typeof limit === "number" || typeof limit === "string" ? Number(limit) : 0;
   return {
     limit: count > 0 ? Math.min(Math.ceil(count), MAX_LIMIT) : undefined,
@@ -106,20 +131,31 @@ export function pageOf(options: TranscriptLoadOptions | null): { limit?: number;
   };
 }
 
-export function cursorsOf({ cursors }: TranscriptChangeset): Omit<Save, "transcript"> {
+export function cursorsOf(cursors: Cursors | undefined): Cursors {
   return {
     lastOutEventId: optionalText(cursors?.lastOutEventId, "cursors.lastOutEventId"),
     lastInEventId: optionalText(cursors?.lastInEventId, "cursors.lastInEventId"),
   };
 }
 
-export function checkSave(context: TranscriptStorageContext, changeset: TranscriptChangeset): void {
+/** All of a run's save but its transcript. */
+export function saveOf(context: TranscriptStorageContext, changeset: TranscriptChangeset): RunSave {
   // Saves without one would pass for a single run, and remove each other's messages.
-  text(context.runId, "runId");
+  const runId = text(context.runId, "runId");
   const entries: unknown = changeset?.transcript?.entries;
   const isNoEntry = (entry: unknown) => !(isObject(entry) && "message" in entry);
   if (!Array.isArray(entries) || entries.findIndex(isNoEntry) !== -1) {
-    const message = "changeset.transcript.entries must be an array of { id, final, message }";
-    throw new ChatsnapError("CHATSNAP_INVALID", message);
+    invalid("changeset.transcript.entries", "an array of { id, final, message }");
   }
+  const changes = list(changeset.changes ?? [], "changeset.changes");
+  const named = (id: unknown) => [isText(id) ? id : ""];
+  return {
+    ...cursorsOf(changeset.cursors),
+    run: JSON.stringify([runId, context.ctx?.attempt?.number]),
+    isFirstTurn: !(context.turn > 0),
+    isTurnStart: changeset.reason === "turn-start",
+    removed: changes.flatMap((change) => (change?.op === "remove" ? named(change.id) : [])),
+    truncatedAfter: changes.flatMap((c) => (c?.op === "truncateAfter" ? named(c.afterId) : [])),
+    changesState: changes.some((change) => change?.op === "state"),
+  };
 }

@@ -5,6 +5,7 @@ export type ChatsnapErrorCode =
   | "CHATSNAP_UNSUPPORTED"
   | "CHATSNAP_UNAVAILABLE"
   | "CHATSNAP_CONFLICT"
+  | "CHATSNAP_DELETED"
   | "CHATSNAP_DAMAGED"
   | "CHATSNAP_NEWER_FORMAT"
   | "CHATSNAP_TOO_LARGE"
@@ -25,18 +26,22 @@ export class ChatsnapError extends Error {
   }
 }
 
-/** Names a chat as the library's errors do. Ids come from browsers, so they are cut short. */
-export function inChat(chatId: string, message: string): string {
-  return `chat ${JSON.stringify(chatId.slice(0, 200))}${chatId.length > 200 ? "…" : ""}: ${message}`;
+/** Text from a browser, cut short, and with nothing in it that a terminal or a log would act on. */
+export function quoted(text: string): string {
+  const spell = (character: string) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  const safe = JSON.stringify(text.slice(0, 200)).replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, spell);
+  return text.length > 200 ? `${safe}…` : safe;
+}
+
+/** Names a chat as the library's errors do. */
+export function inChat(chatId: string | undefined, message: string): string {
+  return chatId === undefined ? message : `chat ${quoted(chatId)}: ${message}`;
 }
 
 /** The native side reports `CODE message`. */
 export function fromNative(error: unknown, options?: { cause?: unknown }): ChatsnapError {
+  if (error instanceof ChatsnapError) return error;
   const text = error instanceof Error ? error.message : String(error);
   const [, code = "CHATSNAP_OTHER", message = text] = /^(CHATSNAP_\w+) (.*)$/s.exec(text) ?? [];
   return new ChatsnapError(code as ChatsnapErrorCode, message, options);
-}
-
-export function rethrowNative(error: unknown): never {
-  throw fromNative(error);
 }

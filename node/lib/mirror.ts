@@ -2,34 +2,30 @@
 // without trusting ids or object identity: hooks edit messages in place.
 
 import { randomUUID } from "node:crypto";
-import type { TranscriptState } from "@trigger.dev/sdk/ai";
+import { stringify } from "./json.js";
 import type { Patch, TranscriptPatch } from "./native.js";
 import { hasToJson, matches, record, type Tape } from "./tape.js";
 
 /** The id is only a hint of where to look. */
 type Copy = { readonly id: unknown; readonly tape: Tape };
 
-/** Copies of the lists that a native handle holds as text. */
-export type Mirror = {
-  readonly messages: readonly Copy[];
-  readonly stateItems: readonly Copy[];
-  /** The slots of all the tapes. */
-  readonly slots: number;
-};
+/** Copies of the lists that a native `Texts` holds as text. */
+export type Mirror = { readonly messages: readonly Copy[]; readonly stateItems: readonly Copy[] };
 
-export const EMPTY_MIRROR: Mirror = { messages: [], stateItems: [], slots: 0 };
+export type Entries = { entries: readonly { final?: boolean; message: unknown }[]; state: unknown };
+
+export const EMPTY_MIRROR: Mirror = { messages: [], stateItems: [] };
 
 /** Stands for a list in a state's JSON. It is random, so no state holds it. */
 const LIST_MARK = randomUUID();
 
-/** Made before the caller has the messages, and so before it can edit them. */
 export function mirrorOfLoad(messages: readonly unknown[]): Mirror {
-  return mirrorOf(messages.map(copyOf), []);
+  return { messages: messages.map(copyOf), stateItems: [] };
 }
 
 /** Reads the transcript as it is now. Throws whatever `JSON.stringify` would. */
 export function capture(
-  { entries, state }: TranscriptState,
+  { entries, state }: Entries,
   previous: Mirror,
 ): { mirror: Mirror; patch: TranscriptPatch } {
   const partial: number[] = [];
@@ -44,7 +40,7 @@ export function capture(
     previous.stateItems,
   );
   return {
-    mirror: mirrorOf(messages.copies, items.copies),
+    mirror: { messages: messages.copies, stateItems: items.copies },
     patch: {
       messages: messages.patch,
       partial,
@@ -62,13 +58,19 @@ export function idOf(message: unknown): unknown {
 /** A state is large when it holds lists of messages, and those grow as the transcript does. */
 function takeOutLists(state: unknown): { outline: string[]; lists: unknown[][] } {
   const lists: unknown[][] = [];
-  const text = JSON.stringify(state, (_key, value: unknown) => {
+  const takeOut = (_key: string, value: unknown) => {
     // `toJSON` is told an item's position, which it would lose outside its list.
     if (!Array.isArray(value) || value.some(hasToJson)) return value;
     lists.push(value);
     return LIST_MARK;
-  });
-  return { outline: (text ?? "null").split(`"${LIST_MARK}"`), lists };
+  };
+  try {
+    return { outline: (JSON.stringify(state, takeOut) ?? "null").split(`"${LIST_MARK}"`), lists };
+  } catch (error) {
+    // It nests too deeply for a replacer.
+    if (error instanceof RangeError) return { outline: [stringify(state)], lists: [] };
+    throw error;
+  }
 }
 
 function compare(values: readonly unknown[], previous: readonly Copy[]) {
@@ -89,7 +91,7 @@ function compare(values: readonly unknown[], previous: readonly Copy[]) {
       extend(patch, at);
     } else {
       // First, because it is what refuses a cycle.
-      patch.fresh.push(JSON.stringify(value) ?? "null");
+      patch.fresh.push(stringify(value));
       copies.push(copyOf(value));
       extend(patch, undefined);
     }
@@ -107,9 +109,4 @@ function extend({ spans }: Patch, start: number | undefined): void {
 
 function copyOf(value: unknown): Copy {
   return { id: idOf(value), tape: record(value) };
-}
-
-function mirrorOf(messages: Copy[], stateItems: Copy[]): Mirror {
-  const slotsOf = (copies: Copy[]) => copies.reduce((sum, copy) => sum + copy.tape.length, 0);
-  return { messages, stateItems, slots: slotsOf(messages) + slotsOf(stateItems) };
 }

@@ -105,7 +105,7 @@ function token(value: unknown, key: string | number, stack: Container[]): unknow
 
 const isRawJson = (JSON as { isRawJSON?: (value: unknown) => boolean }).isRawJSON;
 
-function afterToJson(value: unknown, key: string | number): unknown {
+export function afterToJson(value: unknown, key: string | number): unknown {
   return hasToJson(value) ? value.toJSON(String(key)) : value;
 }
 

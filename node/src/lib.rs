@@ -2,13 +2,15 @@
 //! calls them. JSON crosses the boundary as text, which is much quicker than as values.
 
 mod command;
+mod conversation;
 mod error;
-mod handle;
-mod listing;
+mod feed;
 mod loaded;
 mod old_storage;
+mod operations;
 mod rules;
 mod storage;
+mod texts;
 
 pub use command::run_command;
 pub use rules::{diff, reduce};

@@ -1,10 +1,12 @@
 //! What a load hands to JavaScript, in the form that V8 parses fastest.
 
-use chatsnap::{Cursors, Entry, Json};
+use chatsnap::{Cursors, Entry, Json, Message};
 use napi_derive::napi;
 
 /// Strings of about this size are allocated in V8's young generation, where they die cheaply.
 const CHUNK_LEN: usize = 64 << 10;
+/// Escapes can triple a text, and no string in V8 has more than 2^29 characters.
+const MOST_ESCAPED: usize = 64 << 20;
 
 #[napi(object, object_from_js = false)]
 pub struct Loaded {
@@ -20,16 +22,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn of(entries: &[Entry], state: Option<&Json>, cursors: Cursors) -> Self {
-        let mut chunks = Vec::new();
-        let mut messages = entries.iter().map(|entry| entry.message.as_str()).peekable();
-        while messages.peek().is_some() {
-            let mut chunk = String::with_capacity(CHUNK_LEN + CHUNK_LEN / 4);
-            while let Some(message) = messages.next_if(|_| chunk.len() < CHUNK_LEN) {
-                chunk.push(if chunk.is_empty() { '[' } else { ',' });
-                push_ascii(&mut chunk, message);
-            }
-            chunks.push(chunk + "]");
-        }
+        let chunks = chunks(entries.iter().map(|entry| &entry.message));
         let state = state.map(|state| {
             let mut text = String::with_capacity(state.as_str().len());
             push_ascii(&mut text, state.as_str());
@@ -47,10 +40,27 @@ impl Loaded {
     }
 }
 
+/// JSON arrays which, end to end, hold the messages.
+pub fn chunks<'a>(messages: impl Iterator<Item = &'a Message>) -> Vec<String> {
+    let (mut chunks, mut messages) = (Vec::new(), messages.map(Message::as_str).peekable());
+    while messages.peek().is_some() {
+        let mut chunk = String::with_capacity(CHUNK_LEN + CHUNK_LEN / 4);
+        while let Some(message) = messages.next_if(|_| chunk.len() < CHUNK_LEN) {
+            chunk.push(if chunk.is_empty() { '[' } else { ',' });
+            push_ascii(&mut chunk, message);
+        }
+        chunks.push(chunk + "]");
+    }
+    chunks
+}
+
 /// Appends `json` with all but ASCII escaped. V8 copies ASCII, whereas one other character makes it
 /// decode the whole text, slowly and on the event loop.
 fn push_ascii(out: &mut String, mut json: &str) {
     const HEX: &[u8; 16] = b"0123456789abcdef";
+    if json.len() > MOST_ESCAPED {
+        return out.push_str(json);
+    }
     while !json.is_empty() {
         let (ascii, rest) = json.split_at(ascii_len(json.as_bytes()));
         let (other, rest) =

@@ -1,25 +1,32 @@
-//! The storage's methods. The asynchronous ones run on napi's tokio runtime, off the event loop.
+//! The storage, and its loads and saves. Async methods run on napi's tokio runtime, off the event loop.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use chatsnap::{
-    Changeset, Cursors, Erasure, Force, PageOptions, Reason, SaveContext, Scope, SnapshotStorage,
-    TranscriptStorage, Trigger, aws_sdk_s3::config,
+    Change, Changeset, Conversation, Cursors, Error, ErrorKind, Event, PageOptions, Reason, Runs,
+    SaveContext, Scope, SnapshotStorage, TranscriptStorage, aws_sdk_s3::config,
 };
 use napi::Result;
 use napi_derive::napi;
 
 use crate::{
+    conversation::OpenChat,
     error::to_js,
-    handle::{Handle, TranscriptPatch},
-    listing::{Listing, millis},
     loaded::Loaded,
     old_storage::{LoadOld, OldStorage},
+    texts::Texts,
 };
 
 #[napi]
 pub struct Storage {
-    inner: SnapshotStorage,
+    pub(crate) inner: SnapshotStorage,
+    runs: Runs,
+    /// The JSON of the events that JavaScript has not yet taken.
+    events: Arc<Mutex<Vec<String>>>,
 }
 
 #[napi(object, object_to_js = false)]
@@ -31,8 +38,9 @@ pub struct Options {
     pub kms_key_id: Option<String>,
     pub size_limit: Option<f64>,
     pub timeout_ms: Option<f64>,
-    pub concurrency: Option<f64>,
     pub sse_s3: Option<bool>,
+    pub concurrency: Option<f64>,
+    pub memory_budget: Option<f64>,
     pub env: Option<HashMap<String, String>>,
 }
 
@@ -49,19 +57,17 @@ pub struct Chat {
     pub tenant: Option<String>,
 }
 
+/// All of a run's save but its transcript.
 #[napi(object, object_to_js = false)]
-pub struct Save {
-    pub transcript: TranscriptPatch,
+pub struct RunSave {
+    pub run: String,
+    pub is_first_turn: bool,
+    pub is_turn_start: bool,
+    pub removed: Vec<String>,
+    pub truncated_after: Vec<String>,
+    pub changes_state: bool,
     pub last_out_event_id: Option<String>,
     pub last_in_event_id: Option<String>,
-}
-
-#[napi(object, object_from_js = false)]
-pub struct Version {
-    pub id: String,
-    pub size: f64,
-    pub saved_at: f64,
-    pub is_latest: bool,
 }
 
 impl From<Chat> for Scope {
@@ -73,8 +79,11 @@ impl From<Chat> for Scope {
 #[napi]
 impl Storage {
     #[napi(constructor)]
-    pub fn new(options: Options) -> Result<Self> {
-        let mut builder = SnapshotStorage::builder();
+    pub fn new(options: Options, keeps_events: bool) -> Result<Self> {
+        let mut builder = SnapshotStorage::builder().sse_s3(options.sse_s3 == Some(true));
+        if let Some(variables) = options.env {
+            builder = builder.environment(variables);
+        }
         if let Some(url) = options.url {
             builder = builder.url(url);
         }
@@ -101,18 +110,39 @@ impl Storage {
         if let Some(requests) = options.concurrency {
             builder = builder.concurrency(requests as usize);
         }
-        if let Some(variables) = options.env {
-            builder = builder.environment(variables);
+        if let Some(bytes) = options.memory_budget {
+            builder = builder.memory_budget(bytes as usize);
         }
-        builder = builder.sse_s3(options.sse_s3 == Some(true));
-        Ok(Self { inner: builder.build().map_err(to_js)? })
+        let events: Arc<Mutex<Vec<String>>> = Arc::default();
+        if keeps_events {
+            let events = Arc::clone(&events);
+            builder = builder.on_event(move |event| {
+                events.lock().unwrap_or_else(PoisonError::into_inner).push(json_of(event));
+            });
+        }
+        Ok(Self { inner: builder.build().map_err(to_js)?, runs: Runs::new(), events })
     }
 
     #[napi]
-    pub async fn load(&self, chat: Chat, handle: &Handle, old: Option<LoadOld>) -> Result<Loaded> {
-        let mut held = handle.held.lock().await;
-        let chat = self.over(old).load(&chat.into(), &mut held.writer).await.map_err(to_js)?;
-        held.messages = chat.messages().cloned().collect();
+    pub fn take_events(&self) -> Vec<String> {
+        std::mem::take(&mut self.events.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    #[napi]
+    pub async fn open(&self, chat: Chat, old: Option<LoadOld>) -> Result<OpenChat> {
+        Conversation::open_in(self.over(old), chat).await.map(OpenChat::new).map_err(to_js)
+    }
+
+    /// Points `texts` at what was loaded.
+    #[napi]
+    pub async fn load_for_run(
+        &self,
+        chat: Chat,
+        texts: &Texts,
+        old: Option<LoadOld>,
+    ) -> Result<Loaded> {
+        let chat = self.runs.load(&self.over(old), &chat.into()).await.map_err(to_js)?;
+        texts.loaded(&chat.transcript);
         Ok(Loaded::of(chat.entries(), chat.state(), chat.cursors.clone()))
     }
 
@@ -130,75 +160,51 @@ impl Storage {
         Ok(Loaded { next_cursor: page.next_cursor, ..loaded })
     }
 
-    /// Call it only once the handle's previous save has settled.
     #[napi]
-    pub async fn save(
+    pub async fn save_as_run(
         &self,
         chat: Chat,
-        handle: &Handle,
-        save: Save,
+        texts: &Texts,
+        save: RunSave,
         old: Option<LoadOld>,
     ) -> Result<()> {
-        let Save { transcript, last_out_event_id, last_in_event_id } = save;
-        let mut held = handle.held.lock().await;
-        let transcript =
-            held.apply(transcript).map_err(|error| to_js(error.in_chat(&chat.chat_id)))?;
-        // The snapshot storage reads only the scope, the transcript and the cursors.
-        let (scope, trigger) = (chat.into(), Trigger::default());
-        let context = SaveContext { scope, turn: 0, trigger, run_id: String::new() };
-        let changeset = Changeset {
-            reason: Reason::TurnComplete,
-            changes: Vec::new(),
-            transcript: Arc::new(transcript),
-            cursors: Cursors { last_out_event_id, last_in_event_id },
-        };
-        self.over(old).save(&context, &changeset, &mut held.writer).await.map_err(to_js)
+        let spent = || to_js(Error::new(ErrorKind::Invalid, "these texts have been saved already"));
+        let transcript = texts.take_unsaved().ok_or_else(spent)?;
+        let mut context = SaveContext::new(chat);
+        (context.run_id, context.turn) = (save.run, (!save.is_first_turn).into());
+        let changes = (save.removed.into_iter().map(|id| Change::Remove { id }))
+            .chain(
+                save.truncated_after.into_iter().map(|after_id| Change::TruncateAfter { after_id }),
+            )
+            .chain(save.changes_state.then(|| Change::State { value: transcript.state.clone() }));
+        let reason = if save.is_turn_start { Reason::TurnStart } else { Reason::TurnComplete };
+        let RunSave { last_out_event_id, last_in_event_id, .. } = save;
+        let changeset = Changeset::new(reason, changes.collect(), transcript)
+            .with_cursors(Cursors { last_out_event_id, last_in_event_id });
+        self.runs.save(&self.over(old), &context, &changeset).await.map(drop).map_err(to_js)
     }
 
-    #[napi]
-    pub async fn delete(&self, chat: Chat, force: bool) -> Result<bool> {
-        let force = if force { Force::Yes } else { Force::No };
-        Ok(self.inner.delete(&chat.into(), force).await.map_err(to_js)? == Erasure::Erased)
-    }
-
-    #[napi]
-    pub fn list(&self, tenant: Option<String>) -> Listing {
-        Listing::start(self.inner.clone(), tenant.into())
-    }
-
-    #[napi]
-    pub async fn fork(
-        &self,
-        from: Chat,
-        to: Chat,
-        at: Option<String>,
-        old: Option<LoadOld>,
-    ) -> Result<f64> {
-        let entries = self.over(old).fork(&from.into(), &to.into(), at.as_deref()).await;
-        Ok(entries.map_err(to_js)? as f64)
-    }
-
-    #[napi]
-    pub async fn history(&self, chat: Chat) -> Result<Vec<Version>> {
-        let versions = self.inner.history(&chat.into()).await.map_err(to_js)?;
-        let to_js = |version: chatsnap::Version| Version {
-            id: version.id,
-            size: version.size as f64,
-            saved_at: millis(version.saved_at),
-            is_latest: version.is_latest,
-        };
-        Ok(versions.into_iter().map(to_js).collect())
-    }
-
-    #[napi]
-    pub async fn restore(&self, chat: Chat, version: String) -> Result<()> {
-        self.inner.restore(&chat.into(), &version).await.map_err(to_js)
-    }
-
-    fn over(&self, old: Option<LoadOld>) -> SnapshotStorage {
+    pub(crate) fn over(&self, old: Option<LoadOld>) -> SnapshotStorage {
         match old {
             Some(load) => self.inner.migrating_from(Arc::new(OldStorage(load))),
             None => self.inner.clone(),
         }
     }
+}
+
+fn json_of(event: &Event<'_>) -> String {
+    let json = serde_json::json!({
+        "call": event.call,
+        "chatId": event.chat_id,
+        "tenant": event.tenant,
+        "outcome": event.error.map_or("ok", ErrorKind::code),
+        "durationMs": event.duration.as_secs_f64() * 1000.0,
+        "requests": event.requests,
+        "retries": event.retries,
+        "conflicts": event.conflicts,
+        "bytesSent": event.bytes_sent,
+        "bytesReceived": event.bytes_received,
+        "oldStorageFailures": event.old_storage_failures,
+    });
+    json.to_string()
 }

@@ -290,7 +290,15 @@ fn next_batch(folder: &Path, entries: Option<ReadDir>) -> io::Result<Batch> {
         };
         batch.push(match metadata.is_dir() {
             true => Listed::Folder { name },
-            false => Listed::Object { name, len: metadata.len(), modified: metadata.modified()? },
+            false => {
+                let (len, modified) = (metadata.len(), metadata.modified()?);
+                // Two writes within a tick of the clock are still two files.
+                #[cfg(unix)]
+                let file = std::os::unix::fs::MetadataExt::ino(&metadata);
+                #[cfg(not(unix))]
+                let file = metadata.created().ok();
+                Listed::Object { name, len, modified, tag: format!("{:?}", (len, modified, file)) }
+            }
         });
     }
     Ok((!paths.is_empty()).then_some((batch, Some(entries))))
@@ -377,7 +385,13 @@ mod tests {
         .await;
         assert_eq!(
             usage,
-            meter::Usage { requests: 2, retries: 0, bytes_sent: 3, bytes_received: 3 }
+            meter::Usage {
+                requests: 2,
+                retries: 0,
+                bytes_sent: 3,
+                bytes_received: 3,
+                ..Default::default()
+            }
         );
     }
 

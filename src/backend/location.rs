@@ -17,6 +17,7 @@ pub(crate) enum Location {
         prefix: String,
     },
     Folder(PathBuf),
+    Memory,
 }
 
 impl Location {
@@ -39,6 +40,7 @@ impl Location {
             _ if holds_variable(url) => {
                 Err(bad("holds a variable that nothing has expanded, so write out its value"))
             }
+            ("memory", Some("")) => Ok(Self::Memory),
             ("s3", Some(rest)) => Self::parse_s3(rest).map_err(bad),
             ("file", Some(path)) if path.starts_with('/') => {
                 folder(&percent_decode_str(path).decode_utf8().map_err(|_| bad("is not UTF-8"))?)
@@ -46,7 +48,7 @@ impl Location {
             ("http" | "https", _) => {
                 Err(bad("is a web address, which belongs in AWS_ENDPOINT_URL"))
             }
-            ("s3" | "arn" | "file", _) | (_, Some(_)) => Err(bad("has an unknown form")),
+            ("s3" | "arn" | "file" | "memory", _) | (_, Some(_)) => Err(bad("has an unknown form")),
             _ => match url.strip_prefix('~') {
                 None => folder(url),
                 Some(rest) if rest.is_empty() || rest.starts_with(std::path::is_separator) => {

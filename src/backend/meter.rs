@@ -13,6 +13,9 @@ pub(crate) struct Usage {
     pub bytes_sent: u64,
     /// The bytes of the replies' bodies.
     pub bytes_received: u64,
+    /// The writes that were refused, because another writer had saved first.
+    pub conflicts: u64,
+    pub old_storage_failures: u64,
 }
 
 type Meter = Option<Arc<Mutex<Usage>>>;
@@ -23,7 +26,6 @@ tokio::task_local! {
 
 /// Runs `call`, and counts the requests that it makes. Those of a task that it spawns, or of a
 /// metered call inside it, are not counted.
-#[cfg_attr(not(test), allow(dead_code))]
 pub(crate) async fn metered<T>(call: impl Future<Output = T>) -> (T, Usage) {
     let usage = Arc::new(Mutex::default());
     let outcome = METER.scope(Some(Arc::clone(&usage)), call).await;
@@ -35,7 +37,7 @@ pub(super) fn inherit<F: Future>(work: F) -> impl Future<Output = F::Output> {
     METER.scope(METER.try_with(Meter::clone).unwrap_or_default(), work)
 }
 
-pub(super) fn count(add: impl FnOnce(&mut Usage)) {
+pub(crate) fn count(add: impl FnOnce(&mut Usage)) {
     let _not_metered = METER.try_with(|meter| {
         if let Some(usage) = meter {
             add(&mut usage.lock().unwrap_or_else(PoisonError::into_inner));

@@ -4,6 +4,7 @@ mod check;
 mod environment;
 mod folder;
 mod location;
+mod memory;
 pub(crate) mod meter;
 mod s3;
 
@@ -19,6 +20,7 @@ pub use check::{Check, CheckStatus};
 pub(crate) use environment::Environment;
 pub(crate) use folder::Folder;
 pub(crate) use location::Location;
+pub(crate) use memory::Memory;
 pub(crate) use s3::{S3, S3Options};
 
 use crate::Result;
@@ -36,13 +38,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Once [`ensure_conditional_writes`](Self::ensure_conditional_writes) has passed: a fingerprint
     /// of the endpoint, the bucket and what their test showed, for a writer to store.
-    #[allow(dead_code)]
     fn probed(&self) -> Option<u64> {
         None
     }
 
     /// Takes a stored fingerprint. If it is this server's, the test is not run again.
-    #[allow(dead_code)]
     fn recall_probed(&self, _fingerprint: u64) {}
 
     /// `None` only if the object is certainly missing. The reply may be the whole object although
@@ -101,7 +101,6 @@ pub(crate) enum Want<'a> {
     Whole,
     /// The whole object, unless it is still at this revision: then the reply may hold no bytes,
     /// and nothing in it but the revision can be relied on.
-    #[allow(dead_code)]
     Unless(&'a Revision),
     /// The last so many bytes.
     Tail(usize),
@@ -134,8 +133,16 @@ impl Object {
 }
 
 pub(crate) enum Listed {
-    Object { name: String, len: u64, modified: SystemTime },
-    Folder { name: String },
+    /// `tag` differs from one write of the object to the next.
+    Object {
+        name: String,
+        len: u64,
+        modified: SystemTime,
+        tag: String,
+    },
+    Folder {
+        name: String,
+    },
 }
 
 /// One save of a chat on a versioned bucket.

@@ -6,17 +6,22 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{
-    Frames, Header, Index, Lineage, WriteId, damaged,
+    Document, Frames, Header, Index, Lineage, WriteId, damaged,
     frames::QUICK_LEVEL,
     index::{FrameSize, Span},
     plain,
     section::{Frame, compress, decompress, raw_len},
     text,
 };
-use crate::{Cursors, Entry, Error, Json, Result, Snapshot, Transcript, transcript::page::hash_id};
+use crate::{
+    error::{Error, Result},
+    transcript::{Entry, Json, Snapshot, Transcript, page::hash_id},
+};
 
 /// Every tombstone has this length and no other blob does, so a listing can tell them apart.
 pub(crate) const TOMBSTONE_LEN: usize = 400;
+/// The longest cursor that a tombstone has room for.
+const TOMBSTONE_CURSOR_LEN: usize = 64;
 /// Frames with more text than this are worth spreading over the cores.
 const PARALLEL_LEN: usize = 512 << 10;
 
@@ -25,17 +30,16 @@ pub(crate) fn max_object_len(limit: usize) -> usize {
     limit.saturating_add(limit / 8).saturating_add(64 << 10)
 }
 
-pub(crate) fn encode(
-    frames: &Frames,
-    cursors: &Cursors,
-    header: Header,
-    limit: usize,
-) -> Result<Bytes> {
-    let closing_text = text::closing(!frames.entries.is_empty(), header.saved_at, cursors);
+pub(crate) fn encode(frames: &Frames, mut header: Header, limit: usize) -> Result<Bytes> {
+    if header.deleted {
+        header.cursors.last_out_event_id.take_if(|cursor| cursor.len() > TOMBSTONE_CURSOR_LEN);
+        header.cursors.last_in_event_id.take_if(|cursor| cursor.len() > TOMBSTONE_CURSOR_LEN);
+    }
+    let about = Document::described_by(Snapshot::default(), &header);
+    let closing_text = text::closing(!frames.entries.is_empty(), &about);
     let closing = compress(closing_text.as_bytes(), QUICK_LEVEL)?;
-    let index = Index {
+    let mut index = Index {
         header,
-        cursors: [cursors.last_out_event_id.clone(), cursors.last_in_event_id.clone()],
         state: frames.state.iter().map(Frame::size).collect(),
         entries: frames.entries.iter().map(Frame::size).collect(),
         closing: FrameSize { compressed: closing.len(), raw: closing_text.len(), items: 0 },
@@ -47,8 +51,17 @@ pub(crate) fn encode(
         blob.extend_from_slice(&frame.bytes);
     }
     blob.extend_from_slice(&closing);
+    // Beside its cursors, a tombstone has room for the newest few writes.
+    while index.header.deleted
+        && index.blob_len(blob.len())? > TOMBSTONE_LEN
+        && index.header.lineage.writes.pop().is_some()
+    {}
     index.append_to(&mut blob, |len| {
-        if index.header.deleted { TOMBSTONE_LEN - len } else { usize::from(len == TOMBSTONE_LEN) }
+        if index.header.deleted {
+            TOMBSTONE_LEN.saturating_sub(len)
+        } else {
+            usize::from(len == TOMBSTONE_LEN)
+        }
     })?;
     // The same two tests as on load, so whatever saves also loads.
     if index.raw_len() > limit || blob.len() > max_object_len(limit) {
@@ -74,12 +87,20 @@ pub(crate) fn expected_len(object: &[u8]) -> usize {
 /// Reads a blob, or any of the plain formats, compressed or not.
 pub(crate) fn decode(object: &[u8], limit: usize) -> Result<Decoded> {
     if Index::len_at_end_of(object).is_none() {
-        let (snapshot, saved_at) = plain::read_object(object, limit)?;
+        let document = plain::read_object(object, limit)?;
         // The content stands in for a write id, so that a copy can tell whether it has changed.
         let write =
             WriteId { writer: u64::from(crc32fast::hash(object)).to_le_bytes(), attempt: 0 };
-        let header =
-            Header { saved_at, lineage: Lineage::default().then(write), ..Header::default() };
+        let (snapshot, saved_at) = (document.snapshot, document.saved_at);
+        let header = Header {
+            lineage: Lineage::default().then(write),
+            saved_at,
+            created_at: document.created_at.unwrap_or(saved_at),
+            last_message_at: document.updated_at.unwrap_or(saved_at).saturating_mul(1000),
+            cursors: snapshot.cursors.clone(),
+            metadata: snapshot.metadata.clone(),
+            ..Header::default()
+        };
         return Ok(Decoded { header, snapshot, frames: Arc::default() });
     }
     let index = Index::parse(object, object.len(), limit)?;
@@ -95,14 +116,14 @@ pub(crate) fn decode(object: &[u8], limit: usize) -> Result<Decoded> {
     let entry_frames = cut_frames(&mut rest, &index.entries)?;
     let entries = read_entries(&entry_frames)?;
 
-    let cursors = index.cursors();
-    let closing = text::closing(!entries.is_empty(), index.header.saved_at, &cursors);
-    let closing_frame = cut_frames(&mut rest, std::slice::from_ref(&index.closing))?;
-    if read_frames(&closing_frame, |raw, _| Ok(raw))? != closing.as_bytes() || !state_is_as_listed {
+    // The index has all that the closing frame says, so that is read only for its checksum.
+    decompress(&cut_frames(&mut rest, std::slice::from_ref(&index.closing))?[0])?;
+    if !state_is_as_listed {
         return Err(damaged("its frames do not agree with its index"));
     }
     let transcript = Transcript { entries, state: Json::trusted(state_text).non_null() };
-    let snapshot = Snapshot::new(transcript, cursors);
+    let snapshot = Snapshot::new(transcript, index.header.cursors.clone())
+        .with_metadata(index.header.metadata.clone());
     let transcript = Arc::clone(&snapshot.transcript);
     let frames = Frames { transcript, state, entries: entry_frames, hashes: index.hashes };
     Ok(Decoded { header: index.header, snapshot, frames: Arc::new(frames) })
@@ -113,7 +134,7 @@ impl Decoded {
     pub fn audit(&self, object: &[u8], limit: usize) -> Result<()> {
         let hashes = self.frames.transcript.entries.iter().map(|entry| hash_id(entry.id()));
         let agree = hashes.eq(self.frames.hashes.iter().copied())
-            && plain::read_object(object, limit)?.0 == self.snapshot;
+            && plain::read_object(object, limit)?.snapshot == self.snapshot;
         if agree { Ok(()) } else { Err(damaged("its document does not agree with its index")) }
     }
 }

@@ -1,6 +1,6 @@
 use std::{borrow::Cow, io::Read};
 
-use super::{Index, blob, loose, plain, text};
+use super::{Header, Index, blob, loose, plain, text};
 use crate::{
     Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript, transcript::json::compact,
 };
@@ -17,14 +17,45 @@ use crate::{
 /// # Ok::<(), chatsnap::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Document {
     /// The chat.
     pub snapshot: Snapshot,
     /// When it was saved, in milliseconds since 1970. Zero if the file does not say.
     pub saved_at: u64,
+    /// The chat's id, if the file says.
+    pub chat_id: Option<String>,
+    /// The chat's tenant, if the file says.
+    pub tenant: Option<String>,
+    /// When it was first saved, in milliseconds since 1970.
+    pub created_at: Option<u64>,
+    /// When its last message was saved, in milliseconds since 1970.
+    pub updated_at: Option<u64>,
 }
 
 impl Document {
+    /// A document that says nothing beyond the chat.
+    pub fn new(snapshot: Snapshot) -> Self {
+        Self { snapshot, ..Self::default() }
+    }
+
+    /// The document of a blob that has these messages. A tombstone's holds only its time.
+    pub(crate) fn described_by(chat: Snapshot, header: &Header) -> Self {
+        let saved_at = header.saved_at;
+        if header.deleted {
+            return Self { saved_at, ..Self::default() };
+        }
+        let (cursors, metadata) = (header.cursors.clone(), header.metadata.clone());
+        Self {
+            snapshot: Snapshot { cursors, metadata, ..chat },
+            saved_at,
+            chat_id: Some(header.chat_id.clone()).filter(|id| !id.is_empty()),
+            tenant: header.tenant.clone(),
+            created_at: Some(header.created_at).filter(|&time| time > 0),
+            updated_at: Some(header.last_message_at / 1000).filter(|&time| time > 0),
+        }
+    }
+
     /// Reads a blob, a version 1 or 2 document, the SDK's line format, or one chat's messages: an
     /// array, `{"messages":[…]}` or JSON Lines. The file may be compressed, and holds at most
     /// `size_limit` bytes uncompressed. A file of many conversations is refused.
@@ -43,18 +74,21 @@ impl Document {
                     return Err(ErrorKind::Invalid.because("it is the tombstone of a deleted chat"));
                 }
                 decoded.audit(file, size_limit)?;
-                return Ok((decoded.snapshot, decoded.header.saved_at));
+                return Ok(Self::described_by(decoded.snapshot, &decoded.header));
             }
             let read =
                 |file: &str| Ok((loose::read(file, left_out)?, file.starts_with(text::OPENING)));
-            let ((chat, saved_at), is_ours) = plain::with_text(file, size_limit, read)?;
-            Ok((if is_ours { chat } else { compacted(chat) }, saved_at))
+            let (document, is_ours) = plain::with_text(file, size_limit, read)?;
+            Ok(if is_ours {
+                document
+            } else {
+                Self { snapshot: compacted(document.snapshot), ..document }
+            })
         };
-        let (snapshot, saved_at) = read().map_err(|error: Error| match error.kind() {
+        read().map_err(|error: Error| match error.kind() {
             ErrorKind::Damaged => error.with_kind(ErrorKind::Invalid),
             _ => error,
-        })?;
-        Ok(Self { snapshot, saved_at })
+        })
     }
 
     /// [Parses](Self::parse) what `input` yields, and stops reading once that is too much. A `len`
@@ -84,19 +118,15 @@ impl Document {
         let mut out =
             [text::OPENING, text::state_text(self.snapshot.state())].concat().into_bytes();
         text::write_entries(self.snapshot.entries(), true, &mut out);
-        out.extend(self.closing(!self.snapshot.entries().is_empty()).bytes());
+        out.extend(text::closing(!self.snapshot.entries().is_empty(), self).bytes());
         out
     }
 
     /// The version 1 document, for older SDKs. It cannot hold state or `final` flags.
     pub fn to_v1(&self) -> Vec<u8> {
         let messages: Vec<&str> = self.snapshot.messages().map(Message::as_str).collect();
-        let closing = self.closing(true);
+        let closing = text::closing(true, self);
         format!("{{\"version\":1,\"messages\":[\n{}{closing}", messages.join(",\n")).into_bytes()
-    }
-
-    fn closing(&self, list_is_open: bool) -> String {
-        text::closing(list_is_open, self.saved_at, &self.snapshot.cursors)
     }
 }
 
@@ -110,5 +140,5 @@ fn compacted(chat: Snapshot) -> Snapshot {
     };
     let entries = chat.entries().iter().map(entry).collect();
     let state = chat.state().map(|state| Json::trusted(&compact(state.as_str())));
-    Snapshot::new(Transcript { entries, state }, chat.cursors)
+    Snapshot::new(Transcript { entries, state }, chat.cursors).with_metadata(chat.metadata)
 }

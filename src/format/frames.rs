@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use super::{
-    section::{self, Frame, Item, Piece, compressed_len, raw_len},
+    section::{self, Frame, Item, Piece, compressed_len},
     text,
 };
 use crate::{
@@ -87,11 +87,6 @@ impl Frames {
 
     fn loose_runs(&self, section: &[Frame]) -> impl Iterator<Item = Range<usize>> {
         section::loose_runs(section, self.compressed_len()).take(PACKS_AT_ONCE)
-    }
-
-    /// The size of the frames' text.
-    pub fn raw_len(&self) -> usize {
-        raw_len(&self.state) + raw_len(&self.entries)
     }
 
     /// The size of the frames.

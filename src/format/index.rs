@@ -4,89 +4,22 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::damaged;
-use crate::{Cursors, Error, ErrorKind, Result, transcript::page::IdHash};
+use super::{damaged, header::Header, payload};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    transcript::page::IdHash,
+};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const SKIPPABLE_MAGIC: [u8; 4] = 0x184D_2A5C_u32.to_le_bytes();
 const MAGIC: &[u8; 8] = b"chatsnap";
 /// The skippable frame's magic and size.
 const PREFIX_LEN: usize = 8;
 /// Version, index length, CRC-32 and magic. Every format version ends like this.
 const FOOTER_LEN: usize = 20;
-const WRITERS_KEPT: usize = 16;
 
-/// One PUT: a writer's random id, and that writer's count of its attempts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct WriteId {
-    pub writer: [u8; 8],
-    pub attempt: u32,
-}
-
-/// Which writes a blob descends from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Lineage {
-    /// Random. It changes when the chat is deleted, so that even a writer that never meets the
-    /// tombstone can tell.
-    pub epoch: [u8; 8],
-    /// The last write of each recent writer, newest first. With it, a writer recognises an attempt
-    /// whose reply was lost even after others have saved on top of it.
-    pub writes: Vec<WriteId>,
-}
-
-impl Lineage {
-    /// The epoch of a plain format, and of a chat written over a damaged one: neither is a deletion.
-    pub const UNKNOWN_EPOCH: [u8; 8] = [0; 8];
-
-    pub fn then(&self, write: WriteId) -> Self {
-        let others = self.writes.iter().filter(|earlier| earlier.writer != write.writer);
-        let writes = std::iter::once(write).chain(others.copied()).take(WRITERS_KEPT).collect();
-        Self { epoch: self.epoch, writes }
-    }
-
-    /// Whether it began over a damaged object. A plain format's stands in as an attempt 0.
-    pub fn is_repaired(&self) -> bool {
-        self.epoch == Self::UNKNOWN_EPOCH && self.writes.iter().all(|write| write.attempt > 0)
-    }
-
-    /// Whether the last write of `other` is among these, as far as they go back.
-    pub fn includes(&self, other: &Self) -> bool {
-        other.writes.first().is_some_and(|last| {
-            self.writes
-                .iter()
-                .any(|write| write.writer == last.writer && write.attempt >= last.attempt)
-        })
-    }
-}
-
-/// What a blob says about itself. Field order is part of the format.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Header {
-    pub chat_id: String,
-    pub tenant: Option<String>,
-    pub lineage: Lineage,
-    /// Milliseconds since 1970.
-    pub saved_at: u64,
-    /// A tombstone. It names no chat and holds no content.
-    pub deleted: bool,
-    /// Written by a copy and not saved to since, so a later copy may replace it.
-    pub copied: bool,
-    pub migration: Migration,
-}
-
-/// How a chat stands to a storage being migrated from. Variant order is part of the format.
+/// Field order is part of the format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Migration {
-    /// It began here.
-    #[default]
-    None,
-    /// Begun during a migration, before the old storage had yielded the chat's history.
-    AwaitsHistory,
-    /// The old storage may hold a copy, which this object hides. So its tombstone is never cleared.
-    HidesOldCopy,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct FrameSize {
     pub compressed: usize,
     pub raw: usize,
@@ -94,11 +27,9 @@ pub(super) struct FrameSize {
     pub items: usize,
 }
 
-/// Field order is part of the format.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Index {
     pub header: Header,
-    pub(super) cursors: [Option<String>; 2],
     pub(super) state: Vec<FrameSize>,
     pub(super) entries: Vec<FrameSize>,
     pub(super) closing: FrameSize,
@@ -124,13 +55,17 @@ impl Index {
         if crc32fast::hash(&frame[..len - 4 - MAGIC.len()]) != crc {
             return Err(broken());
         }
-        if version != VERSION {
-            let cause = format!("its blob format is {version}, and this release reads {VERSION}");
-            return Err(ErrorKind::NewerFormat.because(cause));
-        }
-        let (index, _padding): (Self, _) =
-            postcard::take_from_bytes(&frame[PREFIX_LEN..len - FOOTER_LEN])
-                .map_err(|_| broken())?;
+        let payload = &frame[PREFIX_LEN..len - FOOTER_LEN];
+        let index = match version {
+            1 => payload::read_format_1(payload),
+            VERSION => payload::read(payload),
+            _ => {
+                let cause =
+                    format!("its blob format is {version}, and this release reads up to {VERSION}");
+                return Err(ErrorKind::NewerFormat.because(cause));
+            }
+        };
+        let index = index.ok_or_else(broken)?;
 
         let sum = |frames: &mut dyn Iterator<Item = usize>| frames.fold(0, usize::saturating_add);
         if index.raw_len() > limit {
@@ -147,13 +82,18 @@ impl Index {
         if consistent { Ok(index) } else { Err(broken()) }
     }
 
+    /// The length of a blob whose frames have `frames_len` bytes, before any padding.
+    pub(super) fn blob_len(&self, frames_len: usize) -> Result<usize> {
+        Ok(frames_len + PREFIX_LEN + payload::write(self).map_err(Error::other)?.len() + FOOTER_LEN)
+    }
+
     /// Appends the index to a blob's frames, padded as `padding` asks for a given total length.
     pub(super) fn append_to(
         &self,
         blob: &mut Vec<u8>,
         padding: impl Fn(usize) -> usize,
     ) -> Result<()> {
-        let mut payload = postcard::to_allocvec(self).map_err(Error::other)?;
+        let mut payload = payload::write(self).map_err(Error::other)?;
         let unpadded = blob.len() + PREFIX_LEN + payload.len() + FOOTER_LEN;
         payload.resize(payload.len() + padding(unpadded), 0);
         let len = u32::try_from(PREFIX_LEN + payload.len() + FOOTER_LEN).map_err(Error::other)?;
@@ -167,11 +107,6 @@ impl Index {
         blob.extend(crc32fast::hash(&blob[start..]).to_le_bytes());
         blob.extend(MAGIC);
         Ok(())
-    }
-
-    pub fn cursors(&self) -> Cursors {
-        let [last_out_event_id, last_in_event_id] = self.cursors.clone();
-        Cursors { last_out_event_id, last_in_event_id }
     }
 
     /// The size of the document.

@@ -5,8 +5,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::{
-    MAX_ENTRIES, check_entry_count, damaged,
-    plain::{self, Saved, at, syntax},
+    Document, MAX_ENTRIES, check_entry_count, damaged,
+    plain::{self, at, syntax},
 };
 use crate::{
     Cursors, Entry, Error, Message, Result, Snapshot, Transcript,
@@ -21,7 +21,7 @@ const MOST_NAMES: usize = 10;
 const LIST: &str = "a list of conversations";
 
 /// Reads a snapshot or any of these. `left_out` gets the names of the members beside `messages`.
-pub(super) fn read(text: &str, left_out: &mut Vec<String>) -> Result<Saved> {
+pub(super) fn read(text: &str, left_out: &mut Vec<String>) -> Result<Document> {
     if text.trim_start().starts_with('[') {
         let mut lists = serde_json::Deserializer::from_str(text).into_iter::<Vec<IgnoredAny>>();
         check_entry_count(lists.next().transpose().map_err(syntax)?.map_or(0, |list| list.len()))?;
@@ -64,7 +64,7 @@ fn values(text: &str) -> impl Iterator<Item = Result<&str>> {
     values.map(|value| value.map(RawValue::get).map_err(syntax))
 }
 
-fn lines(text: &str) -> Result<Saved> {
+fn lines(text: &str) -> Result<Document> {
     let lines: Vec<&str> = values(text).take(MAX_ENTRIES + 1).collect::<Result<_>>()?;
     check_entry_count(lines.len())?;
     let saved = chat(text, lines)?;
@@ -73,14 +73,14 @@ fn lines(text: &str) -> Result<Saved> {
         let reading = Reading::of(message.as_str());
         reading.role.is_some() || reading.item_author.is_some()
     };
-    if saved.0.messages().any(is_known) {
+    if saved.snapshot.messages().any(is_known) {
         return Ok(saved);
     }
     Err(damaged("it is not a chat: expected `messages`, or on each line a message with a `role`"))
 }
 
 /// Each item is a message, or a version 2 entry.
-fn chat<'a>(text: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Saved> {
+fn chat<'a>(text: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Document> {
     let entry = |item: &str| {
         if item.starts_with('[') {
             return Err(conversations(text, item, LIST));
@@ -97,7 +97,7 @@ fn chat<'a>(text: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Save
         }
     };
     let entries = items.into_iter().map(entry).collect::<Result<_>>()?;
-    Ok((Snapshot::new(Transcript { entries, state: None }, Cursors::default()), 0))
+    Ok(Document::new(Snapshot::new(Transcript { entries, state: None }, Cursors::default())))
 }
 
 const MEMBERS: &[&str] =

@@ -3,8 +3,10 @@
 mod blob;
 mod document;
 mod frames;
+mod header;
 mod index;
 mod loose;
+mod payload;
 mod plain;
 mod section;
 mod text;
@@ -14,7 +16,8 @@ pub(crate) use blob::{
 };
 pub use document::Document;
 pub(crate) use frames::Frames;
-pub(crate) use index::{Header, Index, Lineage, Migration, WriteId};
+pub(crate) use header::{Epoch, Header, Lineage, Migration, UNKNOWN_EPOCH, WriteId};
+pub(crate) use index::Index;
 
 use crate::{Error, ErrorKind, Result};
 

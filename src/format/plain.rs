@@ -8,18 +8,16 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{MAX_ENTRIES, check_entry_count, damaged};
+use super::{Document, MAX_ENTRIES, check_entry_count, damaged};
 use crate::{
-    Cursors, Entry, Error, ErrorKind, Json, Message, Result, Snapshot, Transcript,
+    Cursors, Entry, Error, ErrorKind, Json, METADATA_LIMIT, Message, Metadata, Result, Snapshot,
+    Transcript,
     transcript::json::{self, Fields, unquote},
 };
 
 const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
 
-/// A snapshot and its `savedAt`.
-pub(super) type Saved = (Snapshot, u64);
-
-pub(super) fn read_object(object: &[u8], limit: usize) -> Result<Saved> {
+pub(super) fn read_object(object: &[u8], limit: usize) -> Result<Document> {
     with_text(object, limit, read)
 }
 
@@ -62,7 +60,7 @@ pub(super) fn with_text<T>(
     }
 }
 
-fn read(text: &str) -> Result<Saved> {
+fn read(text: &str) -> Result<Document> {
     let (head, rest) = head(text)?;
     snapshot(text, &head, rest)
 }
@@ -78,7 +76,7 @@ pub(super) fn head(text: &str) -> Result<(Fields<'_>, &str)> {
     Ok((head, text[values.byte_offset()..].trim_start()))
 }
 
-pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Saved> {
+pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Document> {
     let number = |name| head.get(name).and_then(|value| value.parse::<f64>().ok());
 
     let entries = match (number("version"), number("v"), head.get("messages")) {
@@ -104,20 +102,30 @@ pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Save
             ));
         }
     };
-    let cursor = |name: &str| match head.get(name) {
+    let string = |name: &str| match head.get(name) {
         Some(raw) => serde_json::from_str(raw)
             .map_err(|_| at(text, raw, &format!("`{name}` is not a string"))),
         None => Ok(None),
     };
     let cursors = Cursors {
-        last_out_event_id: cursor("lastOutEventId")?,
-        last_in_event_id: cursor("lastInEventId")?,
+        last_out_event_id: string("lastOutEventId")?,
+        last_in_event_id: string("lastInEventId")?,
     };
     let state = head.get("state").map(Json::trusted).and_then(Json::non_null);
-    Ok((
-        Snapshot::new(Transcript { entries, state }, cursors),
-        number("savedAt").unwrap_or(0.0) as u64,
-    ))
+    let mut document = Document::new(Snapshot::new(Transcript { entries, state }, cursors));
+    document.saved_at = number("savedAt").unwrap_or(0.0) as u64;
+    // Only our own documents name their chat. Another program may mean anything by the rest.
+    if let Some(chat_id) = head.string("chatId") {
+        let metadata = head.get("metadata").unwrap_or("{}");
+        let parsed = Some(metadata).filter(|json| json.len() <= 8 * METADATA_LIMIT);
+        document.snapshot.metadata = parsed
+            .and_then(|json| Metadata::parse(json).ok())
+            .ok_or_else(|| at(text, metadata, "`metadata` is not an object of at most 8 KiB"))?;
+        (document.chat_id, document.tenant) = (Some(chat_id.into_owned()), string("tenant")?);
+        document.created_at = number("createdAt").map(|time| time as u64);
+        document.updated_at = number("updatedAt").map(|time| time as u64);
+    }
+    Ok(document)
 }
 
 /// The items of `messages`, which is a member of `head`.

@@ -1,11 +1,12 @@
 //! The text of the version 2 document, in the pieces that frames hold.
 
-use std::fmt::Write;
-
-use super::damaged;
+use super::{Document, damaged};
 use crate::{
-    Cursors, Entry, Json, Message, Result,
-    transcript::json::{self, quote, unquote},
+    error::Result,
+    transcript::{
+        Entry, Json, Message, Snapshot,
+        json::{self, quote, unquote},
+    },
 };
 
 /// What comes before the state.
@@ -38,18 +39,22 @@ pub(super) fn entry_len(entry: &Entry) -> usize {
     ",\n\"\"}".len() + ID.len() + FINAL.len() + entry.id().len() + entry.message.as_str().len()
 }
 
-/// What follows the last entry.
-pub(super) fn closing(has_entries: bool, saved_at: u64, cursors: &Cursors) -> String {
-    let mut text =
-        format!(r#"{}],"savedAt":{saved_at}"#, if has_entries { "\n" } else { ENTRIES_OPENING });
-    let named = [
-        ("lastOutEventId", &cursors.last_out_event_id),
-        ("lastInEventId", &cursors.last_in_event_id),
+/// What follows the last entry: all that `about` says beside its messages and its state.
+pub(super) fn closing(has_entries: bool, about: &Document) -> String {
+    let Snapshot { cursors, metadata, .. } = &about.snapshot;
+    let members = [
+        ("savedAt", Some(about.saved_at.to_string())),
+        ("lastOutEventId", cursors.last_out_event_id.as_deref().map(quote)),
+        ("lastInEventId", cursors.last_in_event_id.as_deref().map(quote)),
+        ("chatId", about.chat_id.as_deref().map(quote)),
+        ("tenant", about.tenant.as_deref().map(quote)),
+        ("createdAt", about.created_at.map(|time| time.to_string())),
+        ("updatedAt", about.updated_at.map(|time| time.to_string())),
+        ("metadata", (!metadata.is_empty()).then(|| metadata.to_json())),
     ];
-    for (name, cursor) in named {
-        if let Some(cursor) = cursor {
-            let _infallible = write!(text, r#","{name}":{}"#, quote(cursor));
-        }
+    let mut text = format!("{}]", if has_entries { "\n" } else { ENTRIES_OPENING });
+    for (name, value) in members {
+        text.extend(value.iter().flat_map(|value| [",\"", name, "\":", value]));
     }
     text + "}"
 }

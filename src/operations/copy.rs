@@ -2,11 +2,21 @@
 
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
 
-use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, no_such_chat, rewrite::Current};
-use crate::{ErrorKind, Result, SnapshotStorage, format::Header, storage::snapshot::Peek};
+use super::{ChatInfo, Outcomes, Selection, list::for_each, no_such_chat};
+use crate::{
+    error::Result,
+    format::Header,
+    storage::snapshot::{
+        SnapshotStorage,
+        lifecycle::{Force, Operation, may_copy_over},
+        read::Peek,
+        rewrite::plan,
+    },
+};
 
 /// What a copy did with one chat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Copied {
     /// It was written to the destination.
     Written,
@@ -19,8 +29,8 @@ pub enum Copied {
 impl SnapshotStorage {
     /// Copies chats to `destination`, several at once. Running it again writes only what has changed.
     ///
-    /// It replaces an earlier copy, but a chat that the destination has saved to or deleted only by
-    /// force. Deletions are not copied.
+    /// It replaces an earlier copy, but a chat that the destination has saved to only by force, and
+    /// never one that it has erased. Deletions are not copied.
     pub fn copy_to<'a>(
         &'a self,
         destination: &'a Self,
@@ -51,40 +61,25 @@ impl SnapshotStorage {
             if ours.deleted {
                 return Err(no_such_chat());
             }
-            if let skipped @ (Copied::Unchanged | Copied::Superseded) =
-                compare(&ours, theirs, force)?
-            {
-                return Ok(skipped);
+            if !may_copy_over(&ours, theirs, force)? {
+                return Ok(skipped(&ours, theirs));
             }
         }
         let (_, source) = self.existing(&chat.key).await?;
-        let header =
-            Header { chat_id: chat.chat_id, tenant: chat.tenant, copied: true, ..source.header };
-        let mut copied = Copied::Written;
-        let decide = |current| {
-            if let Current::Readable(theirs, _) = current {
-                copied = compare(&header, &theirs, force)?;
+        let ours = Header { chat_id: chat.chat_id, tenant: chat.tenant, ..source.header };
+        let mut if_skipped = Copied::Superseded;
+        let decide = |found: Option<Peek>| {
+            if let Some(Peek { header: Ok(theirs), .. }) = &found {
+                if_skipped = skipped(&ours, theirs);
             }
-            Ok((copied == Copied::Written).then(|| header.clone()))
+            plan(found, Operation::Copy(&ours, force))
         };
-        destination.rewrite(&key, peek, (&source.snapshot, &source.frames), force, decide).await?;
-        Ok(copied)
+        let content = (&source.snapshot, &*source.frames);
+        let copy = destination.rewrite(&key, peek, content, decide).await?;
+        Ok(if copy.wrote { Copied::Written } else { if_skipped })
     }
 }
 
-fn compare(ours: &Header, theirs: &Header, force: Force) -> Result<Copied> {
-    // Damage takes the epoch with it, and repairing that is no deletion.
-    let same_epoch = ours.lineage.epoch == theirs.lineage.epoch || ours.lineage.is_repaired();
-    let is_earlier_copy = theirs.copied && same_epoch && theirs.saved_at <= ours.saved_at;
-    if ours.lineage == theirs.lineage {
-        Ok(Copied::Unchanged)
-    } else if force == Force::Yes {
-        Ok(Copied::Written)
-    } else if theirs.deleted || theirs.lineage.includes(&ours.lineage) {
-        Ok(Copied::Superseded)
-    } else if is_earlier_copy || (same_epoch && ours.lineage.includes(&theirs.lineage)) {
-        Ok(Copied::Written)
-    } else {
-        Err(ErrorKind::Conflict.because("the destination has a different chat of this id"))
-    }
+fn skipped(ours: &Header, theirs: &Header) -> Copied {
+    if ours.lineage == theirs.lineage { Copied::Unchanged } else { Copied::Superseded }
 }

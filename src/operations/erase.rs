@@ -3,16 +3,27 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, TryStreamExt, future, stream::BoxStream};
-use tracing::instrument;
 
-use super::{ChatInfo, Force, Outcomes, Selection, list::for_each, rewrite::Current};
+use super::{ChatInfo, Outcomes, Selection, list::for_each};
 use crate::{
-    Result, Scope, Snapshot, SnapshotStorage,
-    format::{Frames, Migration},
+    error::Result,
+    format::Frames,
+    storage::{
+        Scope,
+        snapshot::{
+            SnapshotStorage,
+            event::call,
+            lifecycle::{Force, Operation, may_clear},
+            read::Peek,
+            rewrite::plan,
+        },
+    },
+    transcript::Snapshot,
 };
 
 /// What erasing did to one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Erasure {
     /// The chat's content is gone, earlier versions included. A tombstone stands in its place.
     Erased,
@@ -25,18 +36,21 @@ pub enum Erasure {
 }
 
 impl SnapshotStorage {
-    /// Erases a chat, earlier versions included, and leaves a tombstone so that a live writer brings
-    /// none of it back. It is safe to repeat. An unreadable object is erased only by force.
-    #[instrument(name = "chatsnap.delete", skip_all, fields(chat = ?scope.chat_id))]
+    /// Erases a chat, earlier versions included, and leaves a tombstone that refuses the saves of
+    /// its writers. It is safe to repeat. An unreadable object is erased only by force.
     pub async fn delete(&self, scope: &Scope, force: Force) -> Result<Erasure> {
-        self.on_chat(scope, |key| self.erase(key, force, None)).await
+        self.on_chat(call!("delete"), scope, |key| self.erase(key, force, None)).await
     }
 
     /// [Erases](Self::delete) every chat of a tenant. An unreadable object may be another
     /// program's, so it is reported and left alone.
     pub fn delete_tenant(&self, tenant: &str) -> Outcomes<'_, Erasure> {
-        let objects = self.objects(&Selection::Tenant(tenant.to_owned()));
-        for_each(objects, move |chat| self.erase(chat.key, Force::No, None))
+        self.delete_all(&Selection::Tenant(tenant.to_owned()))
+    }
+
+    /// [Erases](Self::delete_tenant) every chat of a selection.
+    pub fn delete_all(&self, selection: &Selection) -> Outcomes<'_, Erasure> {
+        for_each(self.objects(selection), move |chat| self.erase(chat.key, Force::No, None))
     }
 
     /// [Erases](Self::delete) the chats last saved before `cutoff`; one that is saved meanwhile
@@ -63,26 +77,22 @@ impl SnapshotStorage {
         force: Force,
         cutoff: Option<SystemTime>,
     ) -> Result<Erasure> {
-        let (mut erasure, mut may_clear) = (Erasure::Absent, false);
-        let decide = |current: Current| {
-            may_clear = cutoff.is_some()
-                && matches!(&current, Current::Readable(header, _) if header.migration == Migration::None);
-            erasure = if current.is_chat() { Erasure::Erased } else { Erasure::Absent };
-            let writes = match &current {
-                Current::Readable(_, saved_at)
-                    if cutoff.is_some_and(|cutoff| *saved_at >= cutoff) =>
-                {
-                    erasure = Erasure::Kept;
-                    false
-                }
-                // The tombstone also stops the chat from arriving from a storage being migrated from.
-                Current::Missing => cutoff.is_none(),
-                _ => current.is_chat(),
+        let operation = if cutoff.is_some() { Operation::Prune } else { Operation::Delete(force) };
+        let (mut erasure, mut is_clearable) = (Erasure::Absent, false);
+        let decide = |found: Option<Peek>| {
+            let is_newer =
+                |peek: &Peek| cutoff.is_some_and(|cutoff| peek.object.modified >= cutoff);
+            let header = found.as_ref().and_then(|peek| peek.header.as_ref().ok());
+            is_clearable = cutoff.is_some() && header.is_some_and(may_clear);
+            erasure = match &found {
+                Some(peek) if header.is_some() && is_newer(peek) => Erasure::Kept,
+                Some(_) if header.is_none_or(|header| !header.deleted) => Erasure::Erased,
+                _ => Erasure::Absent,
             };
-            Ok(writes.then(|| current.successor(None)))
+            if erasure == Erasure::Kept { Ok(None) } else { plan(found, operation) }
         };
         let nothing = (&Snapshot::default(), &Frames::default());
-        let tombstone = self.rewrite(&key, self.peek(&key).await?, nothing, force, decide).await?;
+        let tombstone = self.rewrite(&key, self.peek(&key).await?, nothing, decide).await?;
         let Some(revision) = tombstone.revision.filter(|_| erasure != Erasure::Kept) else {
             return Ok(erasure);
         };
@@ -91,7 +101,7 @@ impl SnapshotStorage {
         erased.map_err(|error| {
             error.at("it is deleted, but its earlier versions are not yet erased")
         })?;
-        if may_clear && !tombstone.wrote && self.backend.remove_safely(&key, &revision).await? {
+        if is_clearable && self.backend.remove_safely(&key, &revision).await? {
             return Ok(Erasure::TombstoneCleared);
         }
         Ok(erasure)

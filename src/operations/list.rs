@@ -33,6 +33,7 @@ impl From<Option<String>> for Selection {
 
 /// A chat in a listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ChatInfo {
     /// The chat's id. For an unreadable object whose id is too long for its key, the key's name.
     pub chat_id: String,
@@ -120,7 +121,7 @@ impl SnapshotStorage {
     }
 
     async fn identify(&self, folder: Option<Folder>, listed: Listed) -> Result<Option<ChatInfo>> {
-        let Listed::Object { name, len, modified } = listed else { return Ok(None) };
+        let Listed::Object { name, len, modified, .. } = listed else { return Ok(None) };
         let Some(chat_name) = self.keys().chat_name(&name) else { return Ok(None) };
         let is_hashed = chat_name == Name::Hashed || matches!(folder, Some((_, Name::Hashed)));
         let spelled = |segment, name| if let Name::Known(name) = name { name } else { segment };

@@ -1,89 +1,191 @@
 //! Operations that give one chat new content.
 
-use tracing::instrument;
+use std::sync::Arc;
 
-use super::{Force, no_such_chat, rewrite::Current};
+use super::no_such_chat;
 use crate::{
-    Cursors, ErrorKind, Result, Scope, Snapshot, SnapshotStorage, Transcript, TranscriptStorage,
-    Writer, backend::Want, format::Frames,
+    backend::Want,
+    error::{ErrorKind, Result},
+    format::{Decoded, Document, Frames, Header},
+    storage::{
+        Scope,
+        snapshot::{
+            SnapshotStorage, Writer,
+            event::call,
+            lifecycle::{Force, Life, Operation},
+            read::{Peek, is_about_content},
+            rewrite::plan,
+        },
+    },
+    transcript::{Changeset, Cursors, Metadata, Reason, Snapshot, Transcript, state},
 };
 
 impl SnapshotStorage {
-    /// Stores `chat` as it is, with its flags, state and cursors. It replaces a chat only by force.
-    #[instrument(name = "chatsnap.import", skip_all, fields(chat = ?scope.chat_id))]
+    /// Stores `chat` as it is, with its flags, state, cursors and metadata. It replaces a chat only
+    /// by force.
     pub async fn import(&self, scope: &Scope, chat: &Snapshot, force: Force) -> Result<()> {
-        self.on_chat(scope, async |key| {
-            self.replace(&key, scope, (chat, &Frames::default()), force).await
-        })
-        .await
+        self.import_document(scope, &Document::new(chat.clone()), force).await
+    }
+
+    /// [Imports](Self::import) a document's chat, with the times that it gives.
+    pub async fn import_document(
+        &self,
+        scope: &Scope,
+        document: &Document,
+        force: Force,
+    ) -> Result<()> {
+        let import = async |key: String| self.store(&key, scope, document, force).await;
+        self.on_chat(call!("import"), scope, import).await
+    }
+
+    /// Changes a chat's metadata, as [`Conversation::set_metadata`](crate::Conversation::set_metadata)
+    /// does, and nothing else. False if the chat is missing or deleted: then nothing is written.
+    pub async fn update(&self, scope: &Scope, change: &Metadata) -> Result<bool> {
+        let update = async |key: String| {
+            let mut writer = Writer::new();
+            let Some(chat) = self.load_existing(&key, scope, &mut writer).await? else {
+                return Ok(false);
+            };
+            if chat.metadata.changed_by(change)? == chat.metadata {
+                return Ok(true);
+            }
+            let changeset = Changeset::new(Reason::Action, Vec::new(), chat.transcript)
+                .with_metadata(change.clone());
+            let save = self.prepare(&key, scope, &changeset, &mut writer);
+            match self.save_for(save, &mut writer).await {
+                Err(error) if error.kind() == ErrorKind::Deleted => Ok(false),
+                saved => saved.map(|()| true),
+            }
+        };
+        self.on_chat(call!("update"), scope, update).await
     }
 
     /// Makes a new chat from an old one, up to and including the message `at` if one is given, and
     /// returns the number of entries.
     ///
-    /// Cursors do not carry over. Nor does state when messages are cut, since it may tell of them.
-    #[instrument(name = "chatsnap.fork", skip_all, fields(chat = ?from.chat_id))]
+    /// It keeps the metadata. It has no cursors, and none of the original's channel or waiting input.
+    /// It has no state when messages are cut, since that may tell of them.
     pub async fn fork(&self, from: &Scope, to: &Scope, at: Option<&str>) -> Result<usize> {
-        if (&from.tenant, &from.chat_id) == (&to.tenant, &to.chat_id) {
-            return Err(ErrorKind::Invalid
-                .because("a fork needs an id of its own")
-                .in_chat(&to.chat_id));
-        }
-        let source = self.load(from, &mut Writer::new()).await?;
-        if source.is_empty() && !self.exists(from).await? {
-            return Err(no_such_chat().in_chat(&from.chat_id));
-        }
-        let mut entries = source.entries();
-        if let Some(id) = at {
-            let unknown = || {
-                ErrorKind::NotFound
-                    .because(format!("it has no message {id:?}"))
-                    .in_chat(&from.chat_id)
+        let fork = async |key: String| {
+            if (&from.tenant, &from.chat_id) == (&to.tenant, &to.chat_id) {
+                return Err(ErrorKind::Invalid.because("a fork needs an id of its own"));
+            }
+            let source = self.load_existing(&key, from, &mut Writer::new()).await?;
+            let source = source.ok_or_else(no_such_chat)?;
+            let mut entries = source.entries();
+            if let Some(id) = at {
+                let unknown = || ErrorKind::NotFound.because(format!("it has no message {id:?}"));
+                let at = entries.iter().rposition(|entry| !id.is_empty() && entry.id() == id);
+                entries = &entries[..=at.ok_or_else(unknown)?];
+            }
+            let state = source.state().filter(|_| entries.len() == source.entries().len());
+            let transcript = Transcript {
+                entries: entries.to_vec(),
+                state: state::with_delivery_of(state, None),
             };
-            let at = entries
-                .iter()
-                .position(|entry| !id.is_empty() && entry.id() == id)
-                .ok_or_else(unknown)?;
-            entries = &entries[..=at];
-        }
-        let state = source.state().filter(|_| entries.len() == source.entries().len()).cloned();
-        let fork =
-            Snapshot::new(Transcript { entries: entries.to_vec(), state }, Cursors::default());
-        self.import(to, &fork, Force::No).await?;
-        Ok(entries.len())
+            let fork = Snapshot::new(transcript, Cursors::default());
+            let fork = Document::new(fork.with_metadata(source.metadata.clone()));
+            let store = async {
+                let key = self.keys().chat(to.tenant.as_deref(), &to.chat_id)?;
+                self.store(&key, to, &fork, Force::No).await
+            };
+            store.await.map_err(|error| error.in_chat(&to.chat_id))?;
+            Ok(entries.len())
+        };
+        self.on_chat(call!("fork"), from, fork).await
     }
 
     /// Makes a version from the chat's [`history`](Self::history) the current one. This is a new
     /// write, so it can be undone, and it repairs a damaged chat.
-    #[instrument(name = "chatsnap.restore", skip_all, fields(chat = ?scope.chat_id))]
+    ///
+    /// The cursors, the channel and the waiting input stay as they are now. Earlier ones would have
+    /// the agent answer old messages again.
     pub async fn restore(&self, scope: &Scope, version: &str) -> Result<()> {
         let restore = async |key: String| {
             let unknown = || {
                 ErrorKind::NotFound
                     .because(format!("it has no version {version:?}; see its history"))
             };
-            if !self.history(scope).await?.iter().any(|known| known.id == version) {
+            let history = self.saves(&key).await?;
+            if !history.iter().any(|known| known.id == version) {
                 return Err(unknown());
             }
             let (_, old) = self.read(&key, Want::Version(version)).await?.ok_or_else(unknown)?;
-            self.replace(&key, scope, (&old.snapshot, &old.frames), Force::Yes).await
+            let newer = history.iter().map(|known| known.id.as_str());
+            let latest = self.first_readable(&key, newer.take_while(|id| *id != version)).await?;
+            self.go_back(&key, scope, &old, latest.as_ref().unwrap_or(&old)).await
         };
-        self.on_chat(scope, restore).await
+        self.on_chat(call!("restore"), scope, restore).await
     }
 
-    async fn replace(
+    async fn go_back(
         &self,
         key: &str,
         scope: &Scope,
-        content: (&Snapshot, &Frames),
+        old: &Decoded,
+        latest: &Decoded,
+    ) -> Result<()> {
+        let state = state::with_delivery_of(old.snapshot.state(), latest.snapshot.state());
+        let transcript = Arc::new(Transcript { entries: old.snapshot.entries().to_vec(), state });
+        let chat = Snapshot { transcript, ..old.snapshot.clone() };
+        let decide = |found: Option<Peek>| {
+            let current = found.as_ref().and_then(|peek| peek.header.as_ref().ok());
+            let cursors = current.unwrap_or(&latest.header).cursors.clone();
+            let header = plan(found, Operation::Restore(&old.header))?;
+            Ok(header.map(|header| Header { cursors, ..header.holding(scope, &chat) }))
+        };
+        self.rewrite(key, self.peek(key).await?, (&chat, &old.frames), decide).await.map(drop)
+    }
+
+    async fn first_readable(
+        &self,
+        key: &str,
+        versions: impl Iterator<Item = &str>,
+    ) -> Result<Option<Decoded>> {
+        for version in versions.collect::<Vec<_>>() {
+            match self.read(key, Want::Version(version)).await {
+                Ok(Some((_, chat))) => return Ok(Some(chat)),
+                Err(error) if !is_about_content(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// A load that tells a chat with no messages from none at all.
+    async fn load_existing(
+        &self,
+        key: &str,
+        scope: &Scope,
+        writer: &mut Writer,
+    ) -> Result<Option<Snapshot>> {
+        let chat = self.load_for(key, scope, writer).await?;
+        Ok((matches!(writer.life, Life::Live(_)) || writer.holds_history).then_some(chat))
+    }
+
+    async fn store(
+        &self,
+        key: &str,
+        scope: &Scope,
+        document: &Document,
         force: Force,
     ) -> Result<()> {
-        let decide = |current: Current| {
-            if current.is_chat() && force == Force::No {
-                return Err(ErrorKind::Conflict.because("it exists already, and was left as it is"));
-            }
-            Ok(Some(current.successor(Some(scope))))
+        let mut chat = document.snapshot.clone();
+        chat.metadata = Metadata::default().changed_by(&chat.metadata)?;
+        let decide = |found: Option<Peek>| {
+            // The stream of a deleted chat still holds its last answer, which its cursors are past.
+            let current = found.as_ref().and_then(|peek| peek.header.as_ref().ok());
+            let past = current.filter(|header| header.deleted).map(|header| header.cursors.clone());
+            let cursors = past.unwrap_or_default().or(&chat.cursors);
+            Ok(plan(found, Operation::Import(force))?.map(|header| Header {
+                cursors,
+                created_at: document.created_at.unwrap_or(header.created_at),
+                last_message_at: (document.updated_at)
+                    .map_or(header.last_message_at, |time| time.saturating_mul(1000)),
+                ..header.holding(scope, &chat)
+            }))
         };
-        self.rewrite(key, self.peek(key).await?, content, force, decide).await.map(drop)
+        let content = (&chat, &Frames::default());
+        self.rewrite(key, self.peek(key).await?, content, decide).await.map(drop)
     }
 }

@@ -203,7 +203,8 @@ impl<'a> Chat<'a> {
         let transcript = reduce(Transcript::clone(&self.expected.transcript), &changes);
         self.expected = Snapshot::new(transcript, cursors.clone().or(&self.expected.cursors));
         let transcript = Arc::clone(&self.expected.transcript);
-        let changeset = Changeset { reason: Reason::TurnComplete, changes, transcript, cursors };
+        let changeset =
+            Changeset::new(Reason::TurnComplete, changes, transcript).with_cursors(cursors);
         self.storage.save(&self.context, &changeset, &mut self.writer).await?;
         self.context.turn += 1;
         self.verify().await

@@ -63,8 +63,10 @@ impl TranscriptStorage for MemoryStorage {
         changeset.transcript.check_distinct_ids()?;
         let mut contents = self.contents();
         let chat = contents.chats.entry(key(&context.scope)).or_default();
+        let metadata = chat.metadata.changed_by(&changeset.metadata)?;
         let transcript = reduce(Transcript::clone(&chat.transcript), &changeset.changes);
-        *chat = Snapshot::new(transcript, changeset.cursors.clone().or(&chat.cursors));
+        let cursors = changeset.cursors.clone().or(&chat.cursors);
+        *chat = Snapshot::new(transcript, cursors).with_metadata(metadata);
         contents.saves.push((context.clone(), changeset.clone()));
         Ok(())
     }

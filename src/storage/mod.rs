@@ -3,16 +3,21 @@
 pub mod conformance;
 pub(crate) mod key;
 mod memory;
+mod runs;
 mod scope;
 pub(crate) mod snapshot;
 
 use async_trait::async_trait;
 
 pub use memory::MemoryStorage;
+pub use runs::Runs;
 pub use scope::{ContextEvent, SaveContext, Scope, Trigger};
-pub use snapshot::{Builder, DEFAULT_SIZE_LIMIT, SnapshotStorage, Writer};
+pub use snapshot::{Builder, DEFAULT_SIZE_LIMIT, Event, Force, SnapshotStorage, Writer};
 
-use crate::{Changeset, Message, Page, PageOptions, Result, Snapshot};
+use crate::{
+    error::Result,
+    transcript::{Changeset, Message, Page, PageOptions, Snapshot},
+};
 
 /// Where conversations are kept. Implement it, under [`async_trait`](macro@crate::async_trait), to
 /// bring your own storage, and check it with [`conformance::run`].

@@ -55,6 +55,7 @@ impl From<String> for Scope {
 /// What started a turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Trigger {
     /// The user sent a message.
     #[default]
@@ -70,6 +71,7 @@ pub enum Trigger {
 /// The chat and the run that a save belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", from = "FlatContext")]
+#[non_exhaustive]
 pub struct SaveContext {
     /// The chat.
     #[serde(flatten)]
@@ -113,6 +115,7 @@ impl From<FlatContext> for SaveContext {
 /// What [`load_context`](crate::TranscriptStorage::load_context) is told about the turn.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct ContextEvent {
     /// The run's turn, from 0.
     pub turn: u64,

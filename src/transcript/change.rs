@@ -2,7 +2,7 @@ use std::{collections::HashMap, mem::discriminant, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursors, Entry, Json, Message, Transcript};
+use super::{Cursors, Entry, Json, Message, Metadata, Transcript};
 
 /// One change to a transcript. Each is idempotent, and an unknown id is a no-op.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,6 +81,7 @@ impl TryFrom<AnyChange> for Change {
 /// Why a save happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Reason {
     /// The question, before the model runs.
     TurnStart,
@@ -98,6 +99,7 @@ pub enum Reason {
 
 /// One save, told twice: a row store applies `changes`, a document store writes `transcript`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Changeset {
     /// Why the save happens.
     pub reason: Reason,
@@ -108,6 +110,33 @@ pub struct Changeset {
     /// A cursor that is not set keeps its stored value.
     #[serde(default, skip_serializing_if = "Cursors::is_empty")]
     pub cursors: Cursors,
+    /// The keys of the chat's metadata to set or, where they are `null`, to remove.
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+}
+
+impl Changeset {
+    /// A save that leaves the cursors and the metadata as they are.
+    pub fn new(
+        reason: Reason,
+        changes: Vec<Change>,
+        transcript: impl Into<Arc<Transcript>>,
+    ) -> Self {
+        let (cursors, metadata) = Default::default();
+        Self { reason, changes, transcript: transcript.into(), cursors, metadata }
+    }
+
+    /// The same save, at these cursors.
+    #[must_use]
+    pub fn with_cursors(self, cursors: Cursors) -> Self {
+        Self { cursors, ..self }
+    }
+
+    /// The same save, with this change to the metadata.
+    #[must_use]
+    pub fn with_metadata(self, metadata: Metadata) -> Self {
+        Self { metadata, ..self }
+    }
 }
 
 /// Applies `changes` to a transcript, in order.

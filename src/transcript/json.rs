@@ -76,8 +76,10 @@ pub(crate) fn from_str<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 }
 
 pub(crate) fn to_string(value: &impl Serialize) -> Result<String> {
+    // A `Serialize` of the caller's may quote the value in its error.
     serde_json::to_string(value).map_err(|error| {
-        ErrorKind::Invalid.because(format!("the value cannot be written as JSON: {error}"))
+        let cause = "the value cannot be written as JSON; see this error's source";
+        ErrorKind::Invalid.because(cause).caused_by(error)
     })
 }
 

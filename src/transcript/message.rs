@@ -84,7 +84,19 @@ impl Message {
         json::from_str(self.as_str())
     }
 
-    /// The message's `id`, or `""` when that is missing or is not a string of whole characters.
+    /// The same message under `id`, which is kept beside its JSON. One whose JSON has an id keeps
+    /// that. A storage of your own calls this with the id that it stored.
+    #[must_use]
+    pub fn with_id(self, id: &str) -> Self {
+        if self.id() == id || !(self.lacks_id() || self.has_given_id()) {
+            self
+        } else {
+            self.named(id)
+        }
+    }
+
+    /// The message's `id`. If that is missing, or is not a string of whole characters, it is the id
+    /// that the message was [given](Self::with_id), or else `""`.
     pub fn id(&self) -> &str {
         let at = self.id_at.map_or(self.as_str().len(), usize::from);
         &self.text[at..at + self.id_len as usize]
@@ -106,6 +118,25 @@ impl Message {
     /// Half a surrogate pair reads as replacement characters.
     pub fn text(&self) -> String {
         Reading::of(self.as_str()).text()
+    }
+
+    pub(crate) fn lacks_id(&self) -> bool {
+        self.id_len == 0
+    }
+
+    /// Whether its id is not the one in its JSON.
+    pub(crate) fn has_given_id(&self) -> bool {
+        let fields = Fields::only(self.as_str(), &["id"]);
+        fields.and_then(|fields| fields.string("id")).unwrap_or_default() != self.id()
+    }
+
+    /// For a message whose JSON has no id.
+    pub(crate) fn named(&self, id: &str) -> Self {
+        Self { known_role: self.known_role, ..Self::trusted(id, self.as_str()) }
+    }
+
+    pub(crate) fn or_random_id(self) -> Self {
+        if self.lacks_id() { self.named(&random_id()) } else { self }
     }
 
     pub(crate) fn trusted(id: &str, json: &str) -> Self {
@@ -148,10 +179,9 @@ impl<'de> Deserialize<'de> for Message {
 }
 
 /// A message in a transcript. Its JSON is `{id, final, message}`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Eq)]
 pub struct Entry {
     /// False for an answer that was cut short.
-    #[serde(rename = "final")]
     pub is_final: bool,
     /// The message.
     pub message: Message,
@@ -171,6 +201,34 @@ impl Entry {
     /// The message's id.
     pub fn id(&self) -> &str {
         self.message.id()
+    }
+}
+
+impl PartialEq for Entry {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let (mine, theirs) = (&self.message, &other.message);
+        self.is_final == other.is_final
+            && (Arc::ptr_eq(&mine.text, &theirs.text)
+                || (mine == theirs && mine.id() == theirs.id()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Stored {
+            id: Option<Box<RawValue>>,
+            r#final: bool,
+            message: Message,
+        }
+        let Stored { id, r#final, message } = Stored::deserialize(deserializer)?;
+        let given =
+            id.as_ref().filter(|_| message.lacks_id()).and_then(|id| json::unquote(id.get()));
+        Ok(Self {
+            is_final: r#final,
+            message: given.map_or(message.clone(), |id| message.named(&id)),
+        })
     }
 }
 

@@ -5,8 +5,11 @@ mod diff;
 pub(crate) mod json;
 mod merge;
 mod message;
+mod metadata;
+pub(crate) mod outline;
 pub(crate) mod page;
 pub(crate) mod shape;
+pub(crate) mod state;
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -15,11 +18,13 @@ use serde::{Deserialize, Serialize};
 pub use change::{Change, Changeset, Reason, reduce};
 pub use diff::{Shadow, diff};
 pub use json::Json;
-pub(crate) use merge::{Identity, merge};
+pub use merge::SaveReport;
+pub(crate) use merge::{merge, merge_cursors};
 pub use message::{Entry, Message, Role};
+pub use metadata::{METADATA_LIMIT, Metadata};
 pub use page::{Page, PageOptions};
 
-use crate::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 
 /// A chat's entries in order, and the model's private context.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,17 +89,26 @@ impl Cursors {
 
 /// A whole chat at one moment: what a load returns. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Snapshot {
     /// The entries and the state.
     pub transcript: Arc<Transcript>,
     /// The cursors saved with them.
     pub cursors: Cursors,
+    /// The title, and whatever else a product shows about the chat.
+    pub metadata: Metadata,
 }
 
 impl Snapshot {
     /// A snapshot of `transcript` at `cursors`.
     pub fn new(transcript: Transcript, cursors: Cursors) -> Self {
-        Self { transcript: Arc::new(transcript), cursors }
+        Self { transcript: Arc::new(transcript), cursors, metadata: Metadata::default() }
+    }
+
+    /// The same chat with this metadata.
+    #[must_use]
+    pub fn with_metadata(self, metadata: Metadata) -> Self {
+        Self { metadata, ..self }
     }
 
     /// The entries, oldest first.
@@ -117,7 +131,7 @@ impl Snapshot {
         self.transcript.state.as_ref()
     }
 
-    /// Whether there are no entries, no state and no cursors.
+    /// Whether there are no entries, no state, no cursors and no metadata.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -3,7 +3,7 @@
 use chatsnap::{ErrorKind, PageOptions, TranscriptStorage};
 
 use crate::{
-    harness::{CHAT, Disk, Rig, Run, bulk, cursors, entries, load, stored_state, words},
+    harness::{CHAT, Disk, Rig, Run, builder, bulk, cursors, entries, load, stored_state, words},
     support::{Action, Gate, Server, on_servers},
 };
 
@@ -11,6 +11,8 @@ on_servers!(
     a_writer_that_never_loaded_keeps_the_history_at_the_cost_of_one_conflict,
     a_writer_whose_load_failed_keeps_the_history_over_many_saves,
     a_used_writer_whose_reload_failed_removes_nothing,
+    an_evicted_writers_undo_lasts_for_one_get,
+    a_replayed_answer_does_not_replace_an_edit_of_it,
     a_late_write_rolls_back_neither_messages_nor_cursors,
     a_lost_reply_duplicates_nothing_and_an_undo_after_it_lasts,
     a_lost_reply_is_recognised_under_another_writers_save,
@@ -22,7 +24,8 @@ on_servers!(
 
 async fn a_writer_that_never_loaded_keeps_the_history_at_the_cost_of_one_conflict(server: Server) {
     let rig = Rig::new(server).await;
-    Run::blind(&rig.storage).with_state(r#""summary""#).at(3).save("u1 a1").await;
+    Run::blind(&rig.direct()).with_state(r#""summary""#).at(3).save("u1 a1").await;
+    Run::blind(&rig.storage).in_chat("past-the-probe").save("u1").await;
     rig.methods();
 
     let mut run = Run::blind(&rig.storage);
@@ -84,15 +87,26 @@ async fn a_writer_knows_nothing_of_one_chat_from_having_loaded_another() {
     assert_eq!(second.stored().await, "u1 a1 u2");
 }
 
-#[tokio::test]
-async fn a_writer_that_has_shrunk_loses_an_undo_and_no_message() {
-    let disk = Disk::with("u1 a1 u2").await;
-    let mut run = Run::open(&disk.storage).await;
+async fn an_evicted_writers_undo_lasts_for_one_get(server: Server) {
+    let rig = Rig::with(server, "u1 a1 u2").await;
+    let storage = builder(&rig.bucket).client(rig.proxy.client()).memory_budget(0).build().unwrap();
+    let mut run = Run::open(&storage).await;
     run.writer.shrink();
+    Run::blind(&storage).in_chat("other").save("x1").await;
+    rig.methods();
     run.save("u1 a1 u3").await;
-    assert_eq!(disk.stored().await, "u1 a1 u2 u3");
-    run.save("u1 a1").await;
-    assert_eq!(disk.stored().await, "u1 a1 u2");
+    assert_eq!((rig.methods().as_str(), rig.stored().await.as_str()), ("GET PUT", "u1 a1 u3"));
+}
+
+async fn a_replayed_answer_does_not_replace_an_edit_of_it(server: Server) {
+    let rig = Rig::with(server, "u1 a1'").await;
+    let mut run = Run::blind(&rig.storage);
+    rig.proxy.next("GET", 1, Action::Error(403, "AccessDenied"));
+    run.load().await.unwrap_err();
+    run.save("a1 u2").await;
+    assert_eq!(run.writer.report().edits_gave_way, ["a1"]);
+    run.save("a1 u2 a2").await;
+    assert_eq!(rig.stored().await, "u1 a1' u2 a2");
 }
 
 #[tokio::test]

@@ -125,6 +125,11 @@ impl Run {
         self
     }
 
+    pub fn in_chat(&mut self, chat_id: &str) -> &mut Self {
+        self.scope = chat_id.into();
+        self
+    }
+
     pub fn at(&mut self, cursor: u32) -> &mut Self {
         self.cursors = cursors(cursor);
         self
@@ -142,7 +147,7 @@ impl Run {
         let transcript = Arc::new(Transcript { entries, state: self.state.clone() });
         let cursors = self.cursors.clone();
         let changeset =
-            Changeset { reason: Reason::TurnComplete, changes: Vec::new(), transcript, cursors };
+            Changeset::new(Reason::TurnComplete, Vec::new(), transcript).with_cursors(cursors);
         self.storage.save(&SaveContext::new(self.scope.clone()), &changeset, &mut self.writer).await
     }
 }

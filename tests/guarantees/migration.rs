@@ -12,6 +12,7 @@ use chatsnap::{
 };
 
 use crate::{
+    deletion::assert_refused,
     harness::{CHAT, Disk, Run, cursors, entries, load, stored, stored_state, words},
     support::{next_second, results},
 };
@@ -162,12 +163,13 @@ async fn a_deleted_chat_does_not_return_whether_or_not_it_had_moved() {
             live.save("u1 a1").await;
         }
         storage.delete(&CHAT.into(), Force::No).await.unwrap();
-        assert!(load(&storage).await.is_empty());
+        // With the cursors, or the next run would replay the last answer.
+        assert_eq!(load(&storage).await, Snapshot::new(Transcript::default(), cursors(1)));
         assert_eq!(history(&storage).await, "");
 
-        live.save("u1 a1' u2").await;
+        assert_refused(&mut live, "u1 a1' u2").await;
         Run::blind(&storage).save("x1").await;
-        assert_eq!(stored(&storage).await, "u2 x1");
+        assert_eq!(stored(&storage).await, "x1");
         assert_eq!(stored_state(&storage).await, "null");
     }
 }
@@ -180,9 +182,9 @@ async fn a_chat_deleted_before_it_moved_stays_deleted_under_a_new_one() {
     storage.delete(&CHAT.into(), Force::No).await.unwrap();
     Run::open(&storage).await.save("x1").await;
 
-    live.save("u1 a1' u2").await;
-    shrunk.save("u1 a1 u3").await;
-    assert_eq!(stored(&storage).await, "x1 u2 u3");
+    assert_refused(&mut live, "u1 a1' u2").await;
+    assert_refused(&mut shrunk, "u1 a1 u3").await;
+    assert_eq!(stored(&storage).await, "x1");
 }
 
 #[tokio::test]
@@ -207,4 +209,29 @@ async fn a_deleted_chat_does_not_return_after_a_prune() {
         assert_eq!(pruned, [Ok(Erasure::Absent)]);
         assert_eq!(history(&storage).await, "");
     }
+}
+
+#[tokio::test]
+async fn a_chat_that_began_here_soon_spares_the_old_storage_and_still_strands_nothing() {
+    let (_disk, old, storage) = migration(Mood::FeignsEmpty);
+    let mut run = Run::blind(&storage);
+    run.save("u2").await;
+    run.save("u2 a2").await;
+    old.take_loads();
+    run.save("u2 a2 u3").await;
+    assert_eq!((history(&storage).await.as_str(), old.take_loads()), ("u2 a2 u3", 0));
+
+    old.set(Mood::Answers);
+    Run::open(&storage).await.save("u1 a1 u2 a2 u3 a3").await;
+    old.take_loads();
+    assert_eq!((stored(&storage).await.as_str(), old.take_loads()), ("u1 a1 u2 a2 u3 a3", 0));
+}
+
+#[tokio::test]
+async fn a_chat_that_was_imported_before_it_moved_does_not_return_after_a_prune() {
+    let (disk, _, storage) = migration(Mood::Answers);
+    disk.storage.import(&CHAT.into(), &load(&storage).await, Force::No).await.unwrap();
+    disk.storage.delete(&CHAT.into(), Force::No).await.unwrap();
+    results(disk.storage.prune(&Selection::All, next_second().await)).await;
+    assert_eq!(history(&storage).await, "");
 }

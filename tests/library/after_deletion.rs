@@ -1,6 +1,6 @@
 //! A conversation that goes on after its chat was deleted or repaired.
 
-use chatsnap::{Conversation, Force, Json, Message, Role, SnapshotStorage};
+use chatsnap::{Conversation, ErrorKind, Force, Json, Message, Metadata, Role, SnapshotStorage};
 
 use crate::{folder, message};
 
@@ -31,26 +31,27 @@ async fn after_a_clear_everything_is_new_however_alike_it_looks() {
 }
 
 #[tokio::test]
-async fn a_new_message_with_no_id_is_kept_although_a_deleted_one_was_the_same() {
+async fn a_clear_that_was_saved_does_not_get_past_a_later_deletion() {
     let (_folder, storage) = folder();
-    let [hi, yes] = ["hi", "yes"].map(|text| Message::new("", Role::User, text));
-    let mut chat = saved(&storage, &[hi, yes.clone()]).await;
-    storage.delete(chat.scope(), Force::No).await.unwrap();
-    chat.append(yes.clone());
+    let mut chat = saved(&storage, &[message("u1")]).await;
+    chat.clear();
     chat.save().await.unwrap();
-    assert_eq!(stored(&storage).await, (vec![yes], None));
+    storage.delete(chat.scope(), Force::No).await.unwrap();
+    chat.append(message("u2"));
+    assert_eq!(chat.save().await.unwrap_err().kind(), ErrorKind::Deleted);
 }
 
 #[tokio::test]
-async fn a_summary_stays_out_when_its_messages_were_undone() {
+async fn a_title_neither_revives_the_chat_nor_reaches_the_next_one() {
     let (_folder, storage) = folder();
-    let mut chat = saved(&storage, &["u1", "a1"].map(message)).await;
+    let mut chat = Conversation::open_in(storage.clone(), "chat").await.unwrap();
     storage.delete(chat.scope(), Force::No).await.unwrap();
-    chat.undo();
-    chat.append(message("u2"));
-    chat.set_state(Json::parse(r#"["secret","more"]"#).unwrap());
+    chat.set_metadata(&Metadata::parse(r#"{"title":"secret"}"#).unwrap()).unwrap();
+    assert_eq!(chat.save().await.unwrap_err().kind(), ErrorKind::Deleted);
+    chat.clear();
+    chat.append(message("u1"));
     chat.save().await.unwrap();
-    assert_eq!(stored(&storage).await, (vec![message("u2")], None));
+    assert!(storage.export(chat.scope()).await.unwrap().snapshot.metadata.is_empty());
 }
 
 #[tokio::test]

@@ -3,8 +3,8 @@
 use std::{fs, path::Path, process::Command};
 
 use chatsnap::{
-    Conversation, Cursors, Entry, ErrorKind, Json, Message, Page, PageOptions, Scope, Snapshot,
-    Transcript, TranscriptStorage, Writer,
+    Conversation, Cursors, Entry, ErrorKind, Json, Message, Metadata, Page, PageOptions, Role,
+    Scope, Snapshot, Transcript, TranscriptStorage, Writer,
 };
 
 use crate::{folder, message, prose};
@@ -33,6 +33,20 @@ fn golden_chat() -> Snapshot {
     Snapshot::new(Transcript { entries, state }, cursors)
 }
 
+/// What the golden file of many frames holds.
+fn many_frames() -> Snapshot {
+    let entry = |n: usize| {
+        let role = if n % 2 == 1 { Role::Assistant } else { Role::User };
+        let message = Message::new(&format!("m{n}"), role, &format!("{n} é ").repeat(500));
+        Entry { is_final: n != 119, message }
+    };
+    let state = Json::parse(&format!(r#"{{"summary":"{}"}}"#, "so far ".repeat(30_000))).ok();
+    Snapshot::new(
+        Transcript { entries: (0..120).map(entry).collect(), state },
+        golden_chat().cursors,
+    )
+}
+
 #[tokio::test]
 async fn every_readable_format_loads_pages_and_continues() {
     let v2 = golden_chat();
@@ -45,11 +59,16 @@ async fn every_readable_format_loads_pages_and_continues() {
         ("lines.ndjson", &v2),
         ("lines.ndjson.zst", &v2),
         ("blob-1.json.zst", &v2),
+        ("blob-1-frames.json.zst", &many_frames()),
+        (
+            "blob-2.json.zst",
+            &v2.clone().with_metadata(Metadata::parse(r#"{"title":"Gold"}"#).unwrap()),
+        ),
     ] {
         let ((folder, storage), scope) = (folder(), Scope::new("golden"));
         fs::write(folder.path().join("golden.json.zst"), golden(name)).unwrap();
         assert_eq!(storage.load(&scope, &mut Writer::new()).await.unwrap(), *expected, "{name}");
-        let options = PageOptions::newest(1).before("a2");
+        let options = PageOptions::newest(1).before(expected.entries()[2].id());
         assert_eq!(
             storage.load_page(&scope, &options).await.unwrap(),
             Page::of(expected, &options),
@@ -67,10 +86,16 @@ async fn every_readable_format_loads_pages_and_continues() {
 
 #[tokio::test]
 async fn a_stored_tombstone_is_an_empty_chat() {
-    let (folder, storage) = folder();
-    fs::write(folder.path().join("golden.json.zst"), golden("tombstone-1.json.zst")).unwrap();
-    assert!(storage.load(&"golden".into(), &mut Writer::new()).await.unwrap().is_empty());
-    assert!(!storage.exists(&"golden".into()).await.unwrap());
+    for (name, cursors) in
+        [("tombstone-1", Cursors::default()), ("tombstone-2", golden_chat().cursors)]
+    {
+        let (folder, storage) = folder();
+        fs::write(folder.path().join("golden.json.zst"), golden(&format!("{name}.json.zst")))
+            .unwrap();
+        let chat = storage.load(&"golden".into(), &mut Writer::new()).await.unwrap();
+        assert_eq!(chat, Snapshot::new(Transcript::default(), cursors));
+        assert!(!storage.exists(&"golden".into()).await.unwrap());
+    }
 }
 
 #[tokio::test]
@@ -78,7 +103,7 @@ async fn a_newer_format_is_reported_as_newer_and_never_overwritten() {
     let mut blob = golden("blob-1.json.zst");
     let end = blob.len();
     let index_len = u32::from_le_bytes(blob[end - 16..end - 12].try_into().unwrap()) as usize;
-    blob[end - 20] = 2;
+    blob[end - 20] = 3;
     let checksum = crc32fast::hash(&blob[end - index_len..end - 12]);
     blob[end - 12..end - 8].copy_from_slice(&checksum.to_le_bytes());
 
@@ -113,9 +138,12 @@ async fn stock_zstd_gives_the_version_2_document() {
         Command::new("zstd").arg("-dc").arg(folder.path().join("chat.json.zst")).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
     let mut document: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert!(document.as_object_mut().unwrap().remove("savedAt").unwrap().as_u64() > Some(0));
+    for time in ["savedAt", "createdAt", "updatedAt"] {
+        assert!(document.as_object_mut().unwrap().remove(time).unwrap().as_u64() > Some(0));
+    }
     let expected = serde_json::json!({
         "version": 2, "state": chat.state(), "messages": chat.entries(), "lastOutEventId": "41",
+        "chatId": "chat",
     });
     assert!(document == expected);
 }

@@ -10,6 +10,7 @@ mod seam;
 mod shapes;
 #[path = "../support/mod.rs"]
 mod support;
+mod writers;
 
 use chatsnap::{Message, Role, SnapshotStorage};
 use tempfile::TempDir;

@@ -1,7 +1,10 @@
 //! What each call costs on the wire.
 
+use std::sync::{Arc, Mutex};
+
 use chatsnap::{
-    Conversation, Cursors, Force, Message, PageOptions, Role, Scope, Snapshot, TranscriptStorage,
+    Conversation, Cursors, ErrorKind, Force, Message, PageOptions, Role, Scope, Snapshot,
+    SnapshotStorage, TranscriptStorage,
 };
 
 use crate::{
@@ -10,7 +13,12 @@ use crate::{
     through,
 };
 
-on_servers!(a_turn_is_one_put_and_a_load_one_get, a_page_is_a_few_small_gets);
+on_servers!(
+    a_turn_is_one_put_and_a_load_one_get,
+    a_page_is_a_few_small_gets,
+    a_new_process_continues_with_one_get_and_one_put,
+    events_tell_what_each_call_cost
+);
 
 async fn a_turn_is_one_put_and_a_load_one_get(server: Server) {
     let bucket = server.bucket().await;
@@ -38,6 +46,7 @@ async fn a_turn_is_one_put_and_a_load_one_get(server: Server) {
 
     assert_eq!(Conversation::open_in(storage, "chat").await.unwrap().entries(), chat.entries());
     assert_eq!((proxy.count("GET"), proxy.requests().len()), (1, 1));
+    assert_eq!(proxy.requests()[0].status, Some(304));
 }
 
 async fn a_page_is_a_few_small_gets(server: Server) {
@@ -61,4 +70,47 @@ async fn a_page_is_a_few_small_gets(server: Server) {
             requests.iter().all(|get| get.status == Some(206) && get.response_len <= 512 << 10)
         );
     }
+}
+
+async fn a_new_process_continues_with_one_get_and_one_put(server: Server) {
+    let bucket = server.bucket().await;
+    let proxy = bucket.proxy().await;
+    for _ in 0..2 {
+        proxy.take_requests();
+        let storage = through(&bucket, proxy.endpoint());
+        let mut chat = Conversation::open_in(storage, "chat").await.unwrap();
+        chat.append(Message::user("Hello"));
+        chat.save().await.unwrap();
+    }
+    assert_eq!((proxy.count("GET"), proxy.count("PUT"), proxy.requests().len()), (1, 1, 2));
+}
+
+async fn events_tell_what_each_call_cost(server: Server) {
+    let bucket = server.bucket().await;
+    let open = |storage: &SnapshotStorage| Conversation::open_in(storage.clone(), "chat");
+    let builder = SnapshotStorage::builder().url(bucket.url("chats")).client(bucket.client());
+    let events = Arc::new(Mutex::new(Vec::new()));
+    let (other, log) = (builder.clone().build().unwrap(), Arc::clone(&events));
+    let storage = builder.on_event(move |event| {
+        let bytes = (event.bytes_sent > 0, event.bytes_received > 0);
+        log.lock().unwrap().push((event.call, event.error, event.requests, event.conflicts, bytes));
+    });
+    let (storage, mut theirs) = (storage.build().unwrap(), open(&other).await.unwrap());
+    let say = async |chat: &mut Conversation| {
+        chat.append(Message::user("Hello"));
+        chat.save().await.unwrap();
+    };
+    say(&mut theirs).await;
+    let mut mine = open(&storage).await.unwrap();
+    say(&mut theirs).await;
+    say(&mut mine).await;
+    open(&storage).await.unwrap();
+    storage.export(&"missing".into()).await.unwrap_err();
+    let events = events.lock().unwrap();
+    let expected = [
+        ("load", None, 1, 0, (false, true)),
+        ("save", None, 3, 1, (true, true)),
+        ("load", None, 1, 0, (false, false)),
+    ];
+    assert_eq!((&events[..3], events[3].1), (&expected[..], Some(ErrorKind::NotFound)));
 }

@@ -87,13 +87,14 @@ async fn what_the_destination_has_done_since_is_replaced_only_by_force() {
     say(&source, "unrelated", "ours").await;
     say(&backup, "unrelated", "theirs").await;
 
+    let written = Ok(Copied::Written);
     let (conflict, superseded) = (Err(ErrorKind::Conflict), Ok(Copied::Superseded));
     assert_eq!(
         copy(&source, &backup, Force::No).await,
         [conflict, superseded, superseded, conflict]
     );
     assert_eq!(message_ids(&backup, "both-saved").await, ["m1", "theirs"]);
-    assert_eq!(copy(&source, &backup, Force::Yes).await, [Ok(Copied::Written); 4]);
+    assert_eq!(copy(&source, &backup, Force::Yes).await, [written, superseded, written, written]);
     assert_eq!(message_ids(&backup, "both-saved").await, ["m1", "ours"]);
 }
 

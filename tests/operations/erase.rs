@@ -177,8 +177,8 @@ async fn a_live_writer_brings_nothing_back_even_after_the_tombstone_is_cleared()
     let pruned = results(storage.prune(&Selection::All, next_second().await)).await;
     assert_eq!(pruned, [Ok(Erasure::TombstoneCleared)]);
     live.append(Message::new("m2", Role::User, "still here"));
-    live.save().await.unwrap();
-    assert_eq!(message_ids(&storage, "a").await, ["m2"]);
+    assert_eq!(live.save().await.unwrap_err().kind(), ErrorKind::Deleted);
+    assert!(!storage.exists(live.scope()).await.unwrap());
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ mod doctor;
 mod encryption;
 mod erase;
 mod list;
+mod recent;
 mod recover;
 
 use chatsnap::{Builder, Conversation, Message, Role, Scope, Selection, SnapshotStorage};

@@ -24,6 +24,7 @@ impl Bucket {
                 name: name(object.key())?,
                 len,
                 modified: time(object.last_modified()),
+                tag: format!("{:?}", (object.e_tag(), object.last_modified(), len)),
             })
         });
         let listed = objects.chain(folders.map(|name| Listed::Folder { name })).collect();

@@ -92,8 +92,14 @@ async fn each_call_is_metered_apart() {
         metered(s3.put("a", "one".into(), None)),
         metered(s3.get("b", Want::Whole, 9))
     );
-    assert_eq!(put, Usage { requests: 2, retries: 1, bytes_sent: 6, bytes_received: 0 });
-    assert_eq!(get, Usage { requests: 1, retries: 0, bytes_sent: 0, bytes_received: 7 });
+    assert_eq!(
+        put,
+        Usage { requests: 2, retries: 1, bytes_sent: 6, bytes_received: 0, ..Default::default() }
+    );
+    assert_eq!(
+        get,
+        Usage { requests: 1, retries: 0, bytes_sent: 0, bytes_received: 7, ..Default::default() }
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -105,8 +105,8 @@ proptest! {
                 _ => {}
             }
             frames = Arc::new(save(&frames, &transcript).0);
-            let blob = encode(&frames, &Cursors::default(), Header::default(), usize::MAX).unwrap();
-            let expected = Document { snapshot: Snapshot::new(transcript.clone(), Cursors::default()), saved_at: 0 };
+            let blob = encode(&frames, Header::default(), usize::MAX).unwrap();
+            let expected = Document::new(Snapshot::new(transcript.clone(), Cursors::default()));
             prop_assert!(zstd::decode_all(&blob[..]).unwrap() == expected.to_v2());
             let decoded = decode(&blob, usize::MAX).unwrap();
             prop_assert_eq!(&decoded.snapshot, &expected.snapshot);

@@ -2,14 +2,18 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use aws_sdk_s3::{Client, config::Credentials};
 
-use super::SnapshotStorage;
+use super::{
+    SnapshotStorage,
+    event::{Event, Listener},
+};
 use crate::{
     ErrorKind, Result,
-    backend::{Backend, Environment, Folder, Limits, Location, S3, S3Options},
+    backend::{Backend, Environment, Folder, Limits, Location, Memory, S3, S3Options},
 };
 
 /// The most bytes that a chat may have, uncompressed, unless configured otherwise: 512 MiB.
 pub const DEFAULT_SIZE_LIMIT: usize = 512 << 20;
+const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Well under the 1,024 descriptors that many hosts allow.
 const BUCKET_CONCURRENCY: usize = 64;
@@ -35,10 +39,12 @@ pub struct Builder {
     size_limit: Option<usize>,
     timeout: Option<Duration>,
     concurrency: Option<usize>,
+    memory_budget: Option<usize>,
+    listener: Option<Listener>,
 }
 
 impl Builder {
-    /// `s3://BUCKET/PREFIX`, or a folder. The default is `CHATSNAP_URL`.
+    /// `s3://BUCKET/PREFIX`, a folder, or `memory://` for a new, empty store. The default is `CHATSNAP_URL`.
     pub fn url(mut self, url: impl Into<String>) -> Self {
         self.url = Some(url.into());
         self
@@ -113,6 +119,20 @@ impl Builder {
         self
     }
 
+    /// The bytes of memory to spend on cached chats: 256 MiB by default. A load of a cached chat
+    /// downloads nothing unless it has changed. The newest chat stays cached whatever its size.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.memory_budget = Some(bytes);
+        self
+    }
+
+    /// Tells `listener` of each call on a chat when it ends. It runs on the call's task, so it must
+    /// not block.
+    pub fn on_event(mut self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
+        self
+    }
+
     /// Checks the settings. Makes no request.
     pub fn build(self) -> Result<SnapshotStorage> {
         let bad = |cause| Err(ErrorKind::Config.because(cause));
@@ -140,8 +160,12 @@ impl Builder {
                 return bad("a folder cannot be encrypted with SSE-S3; use an s3:// URL");
             }
             Location::Folder(root) => Arc::new(Folder::new(root, limits(FOLDER_CONCURRENCY))),
+            Location::Memory => Arc::new(Memory::new()),
         };
-        Ok(SnapshotStorage::over(backend, self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT), timeout))
+        let size_limit = self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT);
+        let budget = self.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET);
+        let storage = SnapshotStorage::over(backend, size_limit, timeout, budget);
+        Ok(SnapshotStorage { listener: self.listener, ..storage })
     }
 }
 

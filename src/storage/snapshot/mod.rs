@@ -1,11 +1,15 @@
 //! The storage that keeps each chat as one blob.
 
 mod builder;
-mod erased;
-mod fingerprints;
+mod cache;
+pub(crate) mod clock;
+mod contention;
+pub(crate) mod event;
 mod frame_cache;
+pub(crate) mod lifecycle;
 mod migrate;
-mod read;
+pub(crate) mod read;
+pub(crate) mod rewrite;
 mod save;
 #[cfg(test)]
 mod simulation;
@@ -14,18 +18,22 @@ mod writer;
 use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tracing::instrument;
 
-pub use builder::{Builder, DEFAULT_SIZE_LIMIT};
-pub(crate) use read::Peek;
-pub(crate) use save::{Contention, now_millis};
-pub use writer::Writer;
-pub(crate) use writer::random_id;
-
+pub use self::{
+    builder::{Builder, DEFAULT_SIZE_LIMIT},
+    event::Event,
+    lifecycle::Force,
+    writer::Writer,
+};
+use self::{
+    cache::Cache,
+    event::{Listener, call},
+};
 use super::{SaveContext, Scope, TranscriptStorage, key::Keys};
 use crate::{
-    Changeset, Page, PageOptions, Result, Snapshot,
     backend::{Backend, off_thread},
+    error::Result,
+    transcript::{Changeset, Page, PageOptions, Snapshot},
 };
 
 /// Keeps each chat as one compressed blob, in a bucket or a folder. Cheap to clone and to share.
@@ -54,7 +62,9 @@ pub struct SnapshotStorage {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) size_limit: usize,
     pub(crate) timeout: Duration,
+    pub(crate) cache: Arc<Cache>,
     old: Option<Arc<dyn TranscriptStorage>>,
+    listener: Option<Listener>,
 }
 
 impl SnapshotStorage {
@@ -83,51 +93,43 @@ impl SnapshotStorage {
         self.size_limit
     }
 
-    pub(crate) fn over(backend: Arc<dyn Backend>, size_limit: usize, timeout: Duration) -> Self {
-        Self { backend, size_limit, timeout, old: None }
+    fn over(
+        backend: Arc<dyn Backend>,
+        size_limit: usize,
+        timeout: Duration,
+        budget: usize,
+    ) -> Self {
+        let cache = Arc::new(Cache::new(budget));
+        Self { backend, size_limit, timeout, cache, old: None, listener: None }
     }
 
     pub(crate) fn keys(&self) -> Keys {
         Keys { mark_capitals: self.backend.may_fold_case() }
     }
-
-    /// Runs `operation` on the chat's key, and names the chat in any error.
-    pub(crate) async fn on_chat<T, F>(
-        &self,
-        scope: &Scope,
-        operation: impl FnOnce(String) -> F,
-    ) -> Result<T>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let outcome =
-            async { operation(self.keys().chat(scope.tenant.as_deref(), &scope.chat_id)?).await };
-        outcome.await.map_err(|error| error.in_chat(&scope.chat_id))
-    }
 }
 
 #[async_trait]
 impl TranscriptStorage for SnapshotStorage {
-    #[instrument(name = "chatsnap.load", skip_all, fields(chat = ?scope.chat_id))]
     async fn load(&self, scope: &Scope, writer: &mut Writer) -> Result<Snapshot> {
-        self.on_chat(scope, |key| self.load_for(key, scope, writer)).await
+        let load = async |key: String| self.load_for(&key, scope, writer).await;
+        self.on_chat(call!("load"), scope, load).await
     }
 
-    #[instrument(name = "chatsnap.load_page", skip_all, fields(chat = ?scope.chat_id))]
     async fn load_page(&self, scope: &Scope, options: &PageOptions) -> Result<Page> {
-        self.on_chat(scope, |key| self.page_with_history(key, scope, options)).await
+        let page = async |key: String| self.page_for(&key, scope, options).await;
+        self.on_chat(call!("load_page"), scope, page).await
     }
 
-    #[instrument(name = "chatsnap.save", skip_all, fields(chat = ?context.scope.chat_id, turn = context.turn))]
     async fn save(
         &self,
         context: &SaveContext,
         changeset: &Changeset,
         writer: &mut Writer,
     ) -> Result<()> {
-        let transcript = Arc::clone(&changeset.transcript);
-        let mine = Snapshot { transcript, cursors: changeset.cursors.clone() };
-        self.on_chat(&context.scope, |key| self.save_for(key, &context.scope, mine, writer)).await
+        let save = async |key: String| {
+            self.save_for(self.prepare(&key, &context.scope, changeset, writer), writer).await
+        };
+        self.on_chat(call!("save"), &context.scope, save).await
     }
 }
 

@@ -1,13 +1,16 @@
 //! Reading a chat: whole, by page, or its header alone.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
-use super::{SnapshotStorage, Writer, compute};
+use super::{SnapshotStorage, Writer, cache::Stored, compute, lifecycle::awaits_history};
 use crate::{
-    Error, ErrorKind, Page, PageOptions, Result, Scope, Snapshot,
     backend::{Object, Want},
-    format::{self, Decoded, Header, Index, Migration},
-    transcript::page::Pager,
+    error::{Error, ErrorKind, Result},
+    format::{self, Decoded, Header, Index},
+    storage::Scope,
+    transcript::{Page, PageOptions, Snapshot, outline::Outlined, page::Pager},
 };
 
 /// Holds the index of 10,000 messages and the largest frame of ordinary text.
@@ -22,21 +25,47 @@ pub(crate) struct Peek {
 }
 
 impl SnapshotStorage {
-    pub(super) async fn load_for(
+    pub(crate) async fn load_for(
         &self,
-        key: String,
+        key: &str,
         scope: &Scope,
         writer: &mut Writer,
     ) -> Result<Snapshot> {
-        // If this load fails, its caller may go on without the history that the writer once saw.
-        writer.shrink();
-        let mut fresh = Writer::of(self.backend.describe(&key));
-        fresh.observe(self.read(&key, Want::Whole).await?);
-        self.inherit_on_load(scope, &mut fresh).await?;
-        let snapshot = fresh.accept_stored();
-        fresh.frames.repack_in_background();
-        *writer = fresh;
-        Ok(snapshot)
+        writer.bind(self.backend.describe(key));
+        writer.begin_load();
+        let stored = self.revalidate(key, self.cache.chat(key)).await?;
+        let stored = self.with_old(key, scope, stored).await?;
+        let Outlined { mut chat, outline } = stored.with_history().into_owned();
+        chat.cursors = chat.cursors.or(&self.old_cursors(scope, &stored).await?);
+        stored.frames.repack_when_idle();
+        writer.loaded(stored, outline);
+        Ok(chat)
+    }
+
+    /// What the key holds now. If that is still `known`, nothing is downloaded.
+    pub(super) async fn revalidate(
+        &self,
+        key: &str,
+        known: Option<Arc<Stored>>,
+    ) -> Result<Arc<Stored>> {
+        let revision = known.as_ref().and_then(|known| known.revision());
+        let object = self.get(key, revision.map_or(Want::Whole, Want::Unless)).await?;
+        if let Some(known) = &known
+            && object.as_ref().map(|object| &object.revision) == revision
+        {
+            return Ok(Arc::clone(known));
+        }
+        let mut stored = Stored::default();
+        if let Some(Object { bytes, revision, .. }) = object {
+            let outlined = |chat: &Decoded| Outlined::new(chat.snapshot.clone());
+            let (Decoded { header, frames, .. }, content) =
+                self.decode(key, bytes, outlined).await?;
+            stored.frames.set(frames);
+            (stored.object, stored.content) = (Some((revision, header)), content);
+        }
+        let history = known.and_then(|known| known.history.clone());
+        stored.history = history.filter(|_| awaits_history(stored.header()));
+        Ok(self.cache.keep_chat(key, stored))
     }
 
     /// `want` is the whole object, or one of its versions.
@@ -46,19 +75,35 @@ impl SnapshotStorage {
         want: Want<'_>,
     ) -> Result<Option<(Object, Decoded)>> {
         let Some(object) = self.get(key, want).await? else { return Ok(None) };
-        let decoded = self.decode(key, object.bytes.clone()).await?;
+        let (decoded, ()) = self.decode(key, object.bytes.clone(), |_| ()).await?;
         Ok(Some((object, decoded)))
     }
 
-    /// A page, and how the chat stands to a storage being migrated from.
-    pub(super) async fn page(&self, key: &str, options: &PageOptions) -> Result<(Page, Migration)> {
+    pub(super) async fn page_for(
+        &self,
+        key: &str,
+        scope: &Scope,
+        options: &PageOptions,
+    ) -> Result<Page> {
+        let (page, header) = self.page(key, options).await?.unzip();
+        if self.is_in_doubt(header.as_ref())
+            && let Some(history) = self.history_for(scope, header.as_ref()).await?
+        {
+            let mut stored = Stored::clone(&*self.revalidate(key, self.cache.chat(key)).await?);
+            stored.history = awaits_history(stored.header()).then_some(history);
+            return Ok(Page::of(&stored.with_history().chat, options));
+        }
+        Ok(page.unwrap_or_default())
+    }
+
+    async fn page(&self, key: &str, options: &PageOptions) -> Result<Option<(Page, Header)>> {
         let is_part = options.before.is_some() || options.limit.is_some_and(|limit| limit > 0);
         let tail = if is_part {
             self.tail(key, PAGE_TAIL_LEN).await
         } else {
             self.get(key, Want::Whole).await
         };
-        let Some(tail) = tail? else { return Ok((Page::default(), Migration::AwaitsHistory)) };
+        let Some(tail) = tail? else { return Ok(None) };
 
         if Index::len_at_end_of(&tail.bytes).is_some() {
             let index = self.index(key, &tail, self.size_limit)?;
@@ -76,19 +121,15 @@ impl SnapshotStorage {
                 let page = compute(span.raw_len, move || {
                     let window = format::decode_entries(&index, &span, &frames)?;
                     let pager = Pager { hashes: &index.hashes, options: &options };
-                    Ok((
-                        pager.select(&window, span.first_entry, index.cursors()),
-                        index.header.migration,
-                    ))
+                    let cursors = index.header.cursors.clone();
+                    Ok(Some((pager.select(&window, span.first_entry, cursors), index.header)))
                 });
                 return page.await.map_err(self.at(key));
             }
         }
         // A plain format, or a save came between the two reads. One whole read is one version.
-        let Some(decoded) = self.decode_rest(key, &tail).await? else {
-            return Ok((Page::default(), Migration::AwaitsHistory));
-        };
-        Ok((Page::of(&decoded.snapshot, options), decoded.header.migration))
+        let decoded = self.decode_rest(key, &tail).await?;
+        Ok(decoded.map(|decoded| (Page::of(&decoded.snapshot, options), decoded.header)))
     }
 
     /// Reads no more of a blob than its index, whatever its size.
@@ -129,17 +170,26 @@ impl SnapshotStorage {
 
     async fn decode_rest(&self, key: &str, tail: &Object) -> Result<Option<Decoded>> {
         if tail.is_whole() {
-            return self.decode(key, tail.bytes.clone()).await.map(Some);
+            return Ok(Some(self.decode(key, tail.bytes.clone(), |_| ()).await?.0));
         }
         Ok(self.read(key, Want::Whole).await?.map(|(_, decoded)| decoded))
     }
 
-    async fn decode(&self, key: &str, bytes: Bytes) -> Result<Decoded> {
+    /// Also makes `more` of the chat, on the same thread.
+    async fn decode<T: Send + 'static>(
+        &self,
+        key: &str,
+        bytes: Bytes,
+        more: impl FnOnce(&Decoded) -> T + Send + 'static,
+    ) -> Result<(Decoded, T)> {
         let limit = self.size_limit;
-        let decoded =
-            compute(format::expected_len(&bytes), move || format::decode(&bytes, limit)).await;
-        decoded
-            .and_then(|decoded| self.check_owner(key, &decoded.header).map(|()| decoded))
+        let decoded = compute(format::expected_len(&bytes), move || {
+            let decoded = format::decode(&bytes, limit)?;
+            let more = more(&decoded);
+            Ok((decoded, more))
+        });
+        (decoded.await)
+            .and_then(|decoded| self.check_owner(key, &decoded.0.header).map(|()| decoded))
             .map_err(self.at(key))
     }
 
@@ -165,6 +215,7 @@ impl SnapshotStorage {
     }
 }
 
-fn is_about_content(error: &Error) -> bool {
+/// Whether the object is at fault, and not the server or the network.
+pub(crate) fn is_about_content(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::TooLarge)
 }

@@ -1,117 +1,215 @@
 //! A save: one conditional PUT, and a read and a merge only if that is refused.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use tokio::time::Instant;
 
-use super::{SnapshotStorage, Writer, compute};
+use super::{
+    SnapshotStorage,
+    cache::Stored,
+    clock::now_micros,
+    compute,
+    contention::Contention,
+    lifecycle::{self, Life, Operation, State},
+    migrate::Asked,
+    writer::{Attempt, Writer},
+};
 use crate::{
-    Error, ErrorKind, Result, Scope, Snapshot,
-    backend::{Want, back_off},
+    error::{Error, ErrorKind, Result},
     format::{self, Frames, Header},
+    storage::Scope,
+    transcript::{
+        Changeset, Metadata, Snapshot, Transcript, merge, merge_cursors,
+        outline::{Outline, Outlined},
+        state,
+    },
 };
 
+/// What a writer is saving.
+pub(crate) struct Save<'a> {
+    pub key: &'a str,
+    pub scope: &'a Scope,
+    pub mine: Outlined,
+    /// The keys to change.
+    pub metadata: &'a Metadata,
+    /// The last that this process knows of the key. It may be out of date.
+    stored: Arc<Stored>,
+}
+
 impl SnapshotStorage {
-    pub(super) async fn save_for(
+    pub(crate) fn prepare<'a>(
         &self,
-        key: String,
-        scope: &Scope,
-        mine: Snapshot,
+        key: &'a str,
+        scope: &'a Scope,
+        changeset: &'a Changeset,
         writer: &mut Writer,
-    ) -> Result<()> {
-        writer.bind(self.backend.describe(&key));
-        self.backend.ensure_conditional_writes().await?;
-        let first_attempt = writer.next_attempt();
-        let mut contention = Contention::new(self.timeout);
-        let mut old_answers = true;
+    ) -> Save<'a> {
+        writer.bind(self.backend.describe(key));
+        let stored = self.cache.chat(key).or_else(|| writer.stored.clone()).unwrap_or_default();
+        let (transcript, cursors) = (Arc::clone(&changeset.transcript), changeset.cursors.clone());
+        let mine = stored.content.then(Snapshot { transcript, cursors, ..Snapshot::default() });
+        Save { key, scope, mine, metadata: &changeset.metadata, stored }
+    }
+
+    pub(crate) async fn save_for(&self, mut save: Save<'_>, writer: &mut Writer) -> Result<()> {
+        if is_blank(&save.mine.chat) && save.metadata.is_empty() {
+            writer.start_over();
+        }
+        let (earlier_attempts, mut life) = (writer.attempts(), writer.begin_call());
+        let (mut contention, mut asked) = (Contention::new(self.timeout), Asked::default());
+        // Whether `save.stored` is the server's word. A cached copy is no ground for a refusal.
+        let mut is_current = false;
         loop {
-            // An old storage that is down costs a save one wait, not one for each round.
-            old_answers = old_answers && self.inherit_on_save(scope, writer).await;
-            let attempt = writer.prepare(scope, &mine, self.old.is_some());
-            let (frames, body) =
-                self.encode(&writer.frames.get(), &attempt.merged, &attempt.header).await?;
-            writer.frames.set(frames);
-            // Recorded first: the PUT can land although it fails, or although this future is dropped.
-            writer.send(&attempt);
-            if let Some(revision) = self.backend.put(&key, body, writer.revision()).await? {
-                writer.confirm(attempt, revision);
-                writer.frames.repack_in_background();
-                return Ok(());
+            if let Some(landed) = writer.recognise(&save.stored) {
+                if landed > earlier_attempts {
+                    return Ok(());
+                }
+                life = writer.life;
             }
-            tracing::debug!("the write was refused; merging with the stored chat");
-            contention.pause().await;
-            let expected = writer.revision().cloned();
-            let landed = writer.observe(self.read(&key, Want::Whole).await?);
-            if landed.is_some_and(|attempt| attempt >= first_attempt) {
-                return Ok(());
+            let is_admitted = match is_current {
+                true => writer.meet(&save.stored, life),
+                false => life.admits(save.stored.header()),
+            };
+            let was_refused = if is_admitted {
+                life = if is_current { writer.life } else { life };
+                self.ask_for_history(save.scope, &mut save.stored, &mut asked).await;
+                let is_ready = self.has_history_of(save.scope, &mut save.stored, writer).await;
+                if !is_ready && is_current {
+                    return Err(history_is_out_of_reach());
+                }
+                if is_ready && self.try_save(&save, asked, writer).await? {
+                    return Ok(());
+                }
+                is_ready
+            } else if is_current && self.keep_cursors(&save, writer).await? {
+                return Err(deleted());
+            } else {
+                is_current
+            };
+            if was_refused {
+                tracing::debug!("the write was refused; reading the stored chat");
+                contention.pause().await;
             }
-            contention.check(writer.revision() != expected.as_ref())?;
+            let newer = self.revalidate(save.key, Some(Arc::clone(&save.stored))).await?;
+            contention.check(newer.revision() != save.stored.revision())?;
+            writer.stored = Some(Arc::clone(&newer));
+            (save.stored, is_current) = (newer, true);
         }
     }
 
+    /// False if the key is no longer as `save` has it.
+    async fn try_save(&self, save: &Save<'_>, asked: Asked, writer: &mut Writer) -> Result<bool> {
+        let Save { key, scope, mine, stored, .. } = save;
+        let base = writer.base_for(&mine.outline);
+        let (mut merged, report) = merge(&base, mine, &stored.with_history(), writer.lost_base);
+        merged.chat.metadata = merged.chat.metadata.changed_by(save.metadata)?;
+
+        let mut header = match stored.header() {
+            // A writer that starts over has nothing yet with which to begin a chat.
+            Some(tombstone) if tombstone.deleted && is_blank(&merged.chat) => {
+                merged = Outlined::new(Snapshot::new(Transcript::default(), merged.chat.cursors));
+                lifecycle::with_cursors(tombstone, merged.chat.cursors.clone())
+            }
+            found => {
+                let operation = Operation::Save { is_migrating: self.old.is_some() };
+                let header = lifecycle::next(State::of(found), operation)?.unwrap_or_default();
+                let mut header = header.holding(scope, &merged.chat);
+                asked.note_in(&mut header, stored);
+                if has_new_message(&merged.outline, &stored.content.outline) {
+                    header.last_message_at = now_micros();
+                }
+                header
+            }
+        };
+        let write = writer.next_write();
+        header.lineage = header.lineage.then(write);
+
+        self.ensure_conditional_writes(&mut header).await?;
+        let (frames, body) = self.encode(&stored.frames.get(), &merged.chat, &header).await?;
+        stored.frames.set(frames);
+        let (over, life) = (stored.revision().cloned(), Life::of(Some(&header)));
+        let base = next_base(&base, &mine.outline, &merged.outline);
+        writer.send(Attempt { number: write.attempt, over, life, base, report });
+        let Some(revision) = self.backend.put(key, body, stored.revision()).await? else {
+            return Ok(false);
+        };
+        writer.confirm();
+        let (object, frames) = (Some((revision, header)), stored.frames.clone());
+        frames.repack_in_background();
+        let saved = Stored { object, content: merged, frames, history: None };
+        writer.stored = Some(self.cache.keep_chat(key, saved));
+        Ok(true)
+    }
+
+    /// Moves a tombstone's cursors to those of a save that it refuses. False if it has changed.
+    async fn keep_cursors(&self, save: &Save<'_>, writer: &mut Writer) -> Result<bool> {
+        let Some(tombstone) = save.stored.header().filter(|header| header.deleted) else {
+            return Ok(true);
+        };
+        let mine = &save.mine.chat.cursors;
+        let cursors = merge_cursors(&writer.base.cursors, mine, &tombstone.cursors, false);
+        if cursors != tombstone.cursors {
+            let header = lifecycle::with_cursors(tombstone, cursors);
+            let nothing = (&Snapshot::default(), &Frames::default());
+            if self.write(save.key, header, nothing, save.stored.revision()).await?.is_none() {
+                return Ok(false);
+            }
+        }
+        writer.base.cursors = mine.clone().or(&writer.base.cursors);
+        Ok(true)
+    }
+
     /// The blob of `chat`, compressing only what `earlier` does not hold.
-    pub(crate) async fn encode(
+    pub(super) async fn encode(
         &self,
         earlier: &Frames,
         chat: &Snapshot,
         header: &Header,
     ) -> Result<(Arc<Frames>, Bytes)> {
+        format::check_entry_count(chat.entries().len())?;
         let draft = earlier.draft(&chat.transcript);
         let (kept_len, fresh_len) = draft.kept_and_fresh_len();
-        let limit = self.size_limit;
+        let (header, limit) = (header.clone(), self.size_limit);
         if kept_len + fresh_len > limit {
             return Err(Error::too_large(limit));
         }
-        let (cursors, header) = (chat.cursors.clone(), header.clone());
         // Copying a kept frame is some hundred times quicker than compressing its text.
         let encoded = compute(fresh_len + kept_len / 128, move || {
             let frames = draft.compress()?;
-            let body = format::encode(&frames, &cursors, header, limit)?;
+            let body = format::encode(&frames, header, limit)?;
             Ok((Arc::new(frames), body))
         });
         encoded.await
     }
 }
 
-/// Paces the rounds of a write that keeps being refused, and ends them.
-pub(crate) struct Contention {
-    timeout: Duration,
-    started: Instant,
-    rounds: u32,
+fn deleted() -> Error {
+    ErrorKind::Deleted.because("it was deleted, so nothing of this save was stored")
 }
 
-impl Contention {
-    pub fn new(timeout: Duration) -> Self {
-        Self { timeout, started: Instant::now(), rounds: 0 }
-    }
-
-    /// Waits before the chat is read again. A single conflict costs no wait.
-    pub async fn pause(&mut self) {
-        let longest = Duration::from_millis(400).min(self.timeout / 25);
-        if self.rounds > 0 && !longest.is_zero() {
-            back_off(Duration::from_millis(5), self.rounds, longest).await;
-        }
-        self.rounds += 1;
-    }
-
-    /// Fails once time is up. While other writers are getting through, this one's turn will come,
-    /// so it waits longer.
-    pub fn check(&self, others_saved: bool) -> Result<()> {
-        let patience = if others_saved { 3 * self.timeout } else { self.timeout };
-        if self.rounds < 3 || self.started.elapsed() < patience {
-            return Ok(());
-        }
-        let who =
-            if others_saved { "other writers saved first" } else { "the server refused the write" };
-        Err(ErrorKind::Conflict
-            .because(format!("{who} {} times; the chat is intact, so try again", self.rounds)))
-    }
+fn history_is_out_of_reach() -> Error {
+    ErrorKind::Unavailable.because("the storage being migrated from no longer yields its history")
 }
 
-pub(crate) fn now_millis() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+fn is_blank(chat: &Snapshot) -> bool {
+    chat.entries().is_empty() && state::is_blank(chat.state()) && chat.metadata.is_empty()
+}
+
+/// An undo, or an edit of an earlier message, does not move a chat up among the recent ones.
+fn has_new_message(merged: &Outline, stored: &Outline) -> bool {
+    let is_stored = |digest| stored.entries.iter().rev().any(|entry| entry.digest == digest);
+    merged.entries.len() > stored.entries.len()
+        || merged.entries.last().is_some_and(|last| !is_stored(last.digest))
+}
+
+/// `mine`, except for a cursor that gave way in a tie. With `u1 u2` saved by two runs, the one that
+/// saves again is the live one, and its cursor has to count as moved.
+fn next_base(base: &Outline, mine: &Outline, merged: &Outline) -> Outline {
+    let is_outgrown = merged.entries.len() > mine.entries.len();
+    let mut cursors = mine.cursors.clone();
+    let unsettled =
+        |mine: &mut String, merged: &Option<String>| !is_outgrown && merged.as_ref() != Some(mine);
+    cursors.last_out_event_id.take_if(|mine| unsettled(mine, &merged.cursors.last_out_event_id));
+    cursors.last_in_event_id.take_if(|mine| unsettled(mine, &merged.cursors.last_in_event_id));
+    Outline { cursors: cursors.or(&base.cursors), ..mine.clone() }
 }

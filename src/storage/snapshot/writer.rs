@@ -1,13 +1,16 @@
 //! What one writer knows of one chat. No I/O happens here.
 
-use std::{fmt, sync::Arc};
+use std::{collections::HashSet, fmt, sync::Arc};
 
-use super::{erased::Erased, fingerprints::Fingerprints, frame_cache::FrameCache, now_millis};
+use super::{
+    cache::Stored,
+    clock::{now_millis, random_id},
+    lifecycle::Life,
+};
 use crate::{
-    Cursors, Scope, Snapshot, Transcript,
-    backend::{Object, Revision},
-    format::{Decoded, Header, Lineage, Migration, WriteId},
-    transcript::merge,
+    backend::Revision,
+    format::WriteId,
+    transcript::{SaveReport, outline::Outline},
 };
 
 /// At most one of a writer's unconfirmed attempts can land, nearly always the first or the last.
@@ -16,60 +19,37 @@ const UNCONFIRMED_KEPT: usize = 32;
 /// What one writer has seen of one chat: an opaque handle to pass to its load and to each save.
 ///
 /// A [`Conversation`](crate::Conversation) holds its own. A new one has seen nothing, so its saves
-/// remove nothing: losing a handle may cost a GET and an undo, never a message.
+/// remove nothing. What it has seen takes 16 bytes a message.
 #[derive(Default)]
 pub struct Writer {
     /// The object that the rest is about.
     place: String,
     id: [u8; 8],
     attempts: u32,
+    pub(crate) life: Life,
     /// What this writer last loaded or saved.
-    base: Snapshot,
-    /// What it last read or wrote. Until then, it takes the chat to be missing.
-    stored: Stored,
-    /// The chat's epoch when this writer last saw an object.
-    epoch: Option<[u8; 8]>,
+    pub(crate) base: Outline,
+    /// Its base holds history that only the storage being migrated from has.
+    pub(crate) holds_history: bool,
+    /// A load has failed since, so its caller may be going on without the base.
+    pub(crate) lost_base: bool,
+    /// How many attempts it had made when it last dropped all that it held.
+    emptied_at: Option<u32>,
     /// Attempts that may have landed, or may yet.
-    unconfirmed: Vec<Unconfirmed>,
-    erased: Erased,
-    pub(super) frames: FrameCache,
-    /// The storage being migrated from has told this writer that it has no such chat.
-    old_is_empty: bool,
+    unconfirmed: Vec<Attempt>,
+    /// The chat as it last read or wrote it, in case the cache drops that.
+    pub(super) stored: Option<Arc<Stored>>,
+    report: SaveReport,
 }
 
-struct Stored {
-    revision: Option<Revision>,
-    lineage: Lineage,
-    migration: Migration,
-    snapshot: Snapshot,
-}
-
-impl Default for Stored {
-    fn default() -> Self {
-        Self {
-            revision: None,
-            lineage: Lineage::default(),
-            migration: Migration::AwaitsHistory,
-            snapshot: Snapshot::default(),
-        }
-    }
-}
-
-/// One try at a save.
+/// One try at a save, and what the writer knows once it has landed.
 pub(super) struct Attempt {
-    pub header: Header,
-    pub merged: Snapshot,
-    next_base: Snapshot,
-}
-
-struct Unconfirmed {
-    attempt: u32,
+    pub number: u32,
     /// Its condition: it can land for as long as the object is at this revision.
-    over: Option<Revision>,
-    epoch: [u8; 8],
-    next_base: Snapshot,
-    /// What it added to the base, once the writer has shrunk.
-    added: Fingerprints,
+    pub over: Option<Revision>,
+    pub life: Life,
+    pub base: Outline,
+    pub report: SaveReport,
 }
 
 impl Writer {
@@ -78,206 +58,153 @@ impl Writer {
         Self::default()
     }
 
+    /// What its last successful save to a [`SnapshotStorage`](crate::SnapshotStorage) did.
+    pub fn report(&self) -> &SaveReport {
+        &self.report
+    }
+
     /// Roughly the bytes of memory that this writer keeps alive, the chat's messages included.
     pub fn memory_len(&self) -> usize {
-        let frames = self.frames.get();
-        let lists = 1 + self.unconfirmed.len() + usize::from(self.base != self.stored.snapshot);
-        let entries = lists * size_of_val(self.stored.snapshot.entries());
+        let attempts = self.unconfirmed.iter().map(|attempt| attempt.base.memory_len());
         size_of::<Self>()
-            + frames.raw_len()
-            + frames.compressed_len()
-            + entries
-            + self.erased.memory_len()
-            + self.unconfirmed.iter().map(|sent| sent.added.memory_len()).sum::<usize>()
+            + self.base.memory_len()
+            + attempts.sum::<usize>()
+            + self.stored.as_ref().map_or(0, |stored| stored.memory_len())
     }
 
-    /// Gives up nearly all the memory, at the cost of a GET and perhaps an undo. Unlike a new writer,
-    /// it still spares others' edits, and brings nothing back if the chat is deleted.
+    /// Lets go of the chat's messages, and forgets nothing. If the storage's cache drops them too,
+    /// the next save costs a GET.
     pub fn shrink(&mut self) {
-        let mut erased = std::mem::take(&mut self.erased);
-        erased.remember(&self.base);
-        let cursors_of =
-            |chat: &Snapshot| Snapshot::new(Transcript::default(), chat.cursors.clone());
-        let mut unconfirmed = std::mem::take(&mut self.unconfirmed);
-        for sent in &mut unconfirmed {
-            sent.added.add_beyond(&self.base, &sent.next_base);
-            sent.next_base = cursors_of(&sent.next_base);
-        }
-        let (place, base) = (std::mem::take(&mut self.place), cursors_of(&self.base));
-        let Self { id, attempts, epoch, .. } = *self;
-        *self = Self { place, id, attempts, base, epoch, unconfirmed, erased, ..Self::default() };
+        self.stored = None;
     }
 
-    /// Says that the transcript and state were emptied, so that nothing in the next save can be left
-    /// over from a deleted chat, however alike it looks.
+    /// Says that the transcript and the state were emptied. Nothing in the next save is then left
+    /// over from a deleted chat, so it may begin a new one.
     pub fn start_over(&mut self) {
-        self.erased = Erased::started_over();
-    }
-
-    pub(super) fn of(place: String) -> Self {
-        Self { place, id: random_id(), ..Self::default() }
+        self.emptied_at = Some(self.attempts);
     }
 
     /// Starts afresh if this writer was last used on another chat or storage.
-    pub(super) fn bind(&mut self, place: String) {
+    pub(crate) fn bind(&mut self, place: String) {
         if self.place != place {
-            *self = Self::of(place);
+            *self = Self { place, id: random_id(), ..Self::default() };
         }
     }
 
-    pub(super) fn revision(&self) -> Option<&Revision> {
-        self.stored.revision.as_ref()
+    /// Call it before a load, which may fail or be dropped.
+    pub(super) fn begin_load(&mut self) {
+        self.lost_base = true;
+        self.begin_call();
     }
 
-    pub(super) fn next_attempt(&self) -> u32 {
-        self.attempts + 1
-    }
-
-    /// Takes note of what a read found, and returns the attempt of this writer's that had landed.
-    pub(super) fn observe(&mut self, found: Option<(Object, Decoded)>) -> Option<u32> {
-        let (object, decoded) = found.unzip();
-        let revision = object.map(|object| object.revision);
-        let Decoded { header, snapshot, frames } = decoded.unwrap_or_default();
-
-        let own_write = header.lineage.writes.iter().find(|write| write.writer == self.id);
-        let own_attempt = own_write.map(|write| write.attempt);
-        let landed = self.unconfirmed.iter().position(|sent| Some(sent.attempt) == own_attempt);
-        let landed = landed.map(|at| {
-            let sent = self.unconfirmed.remove(at);
-            (self.base, self.epoch) = (sent.next_base, Some(sent.epoch));
-            self.erased.landed(sent.added);
-            sent.attempt
-        });
-        self.unconfirmed.retain(|sent| sent.over == revision);
-
-        let epoch = revision.as_ref().map(|_| header.lineage.epoch);
-        // A base from the storage being migrated from has no epoch. It was deleted if the chat
-        // awaits no history and yet has none of it.
-        let is_deleted = epoch != self.epoch
-            && (self.epoch.is_none() || epoch != Some(Lineage::UNKNOWN_EPOCH))
-            && (self.epoch.is_some()
-                || header.deleted
-                || (header.migration != Migration::AwaitsHistory
-                    && self.erased.is_all_gone(&self.base, &snapshot)));
-        if is_deleted {
-            self.base = self.erased.erase(&self.base, &snapshot);
+    /// Returns the life that holds for this call. Should it fail, the next call has less right.
+    pub(super) fn begin_call(&mut self) -> Life {
+        let life = self.life;
+        if life == Life::Any {
+            self.life = Life::Unknown(now_millis());
         }
-        self.epoch = epoch;
-        self.frames.set(frames);
-        let migration =
-            if revision.is_none() { Migration::AwaitsHistory } else { header.migration };
-        self.stored = Stored { revision, lineage: header.lineage, migration, snapshot };
-        landed
+        life
     }
 
-    /// Makes the stored chat the base, as a load does by handing it to the writer.
-    pub(super) fn accept_stored(&mut self) -> Snapshot {
-        self.base = self.stored.snapshot.clone();
-        self.base.clone()
-    }
-
-    pub(super) fn awaits_history(&self) -> bool {
-        self.stored.migration == Migration::AwaitsHistory && !self.old_is_empty
-    }
-
-    /// Puts the old storage's history in front of the stored chat. The next save keeps it there.
-    pub(super) fn inherit(&mut self, old: &Snapshot) {
-        self.old_is_empty = old.is_empty();
-        if !self.old_is_empty {
-            self.stored.snapshot = merge(&Snapshot::default(), &self.stored.snapshot, old);
-            self.stored.migration = Migration::HidesOldCopy;
-        }
-    }
-
-    pub(super) fn prepare(&mut self, scope: &Scope, mine: &Snapshot, migrating: bool) -> Attempt {
-        let mine = self.erased.withhold(&self.base, mine);
-        let merged = merge(&self.base_for(&mine), &mine, &self.stored.snapshot);
-        let next_base = next_base(&self.base, &mine, &merged);
-
-        self.attempts += 1;
-        let is_new = self.stored.revision.is_none();
-        let mut lineage =
-            self.stored.lineage.then(WriteId { writer: self.id, attempt: self.attempts });
-        if is_new {
-            lineage.epoch = random_id();
-        }
-        let header = Header {
-            chat_id: scope.chat_id.clone(),
-            tenant: scope.tenant.clone(),
-            lineage,
-            saved_at: now_millis(),
-            migration: if is_new && !migrating { Migration::None } else { self.stored.migration },
-            ..Header::default()
+    pub(super) fn loaded(&mut self, stored: Arc<Stored>, base: Outline) {
+        *self = Self {
+            place: std::mem::take(&mut self.place),
+            id: random_id(),
+            life: Life::of(stored.header()),
+            base,
+            holds_history: stored.history.is_some(),
+            stored: Some(stored),
+            ..Self::default()
         };
-        Attempt { header, merged, next_base }
     }
 
-    /// A writer that has shrunk has no base, so all that it holds would count as new, and its old
-    /// copy of a message would replace another writer's edit.
-    fn base_for(&self, mine: &Snapshot) -> Snapshot {
-        let remembered = self.erased.remembered();
-        if remembered.entries.is_empty() || !self.base.entries().is_empty() {
+    /// Makes this a writer that has made a load in that life, and holds nothing of it yet.
+    pub(crate) fn go_on_from(&mut self, life: Life, holds_history: bool) {
+        (self.life, self.holds_history, self.base) = (life, holds_history, Outline::default());
+        self.unconfirmed.clear();
+    }
+
+    /// Finds the attempt of this writer's that `stored` descends from, and returns its number.
+    pub(super) fn recognise(&mut self, stored: &Stored) -> Option<u32> {
+        let lineage = &stored.header().filter(|_| !self.unconfirmed.is_empty())?.lineage;
+        let landed = match lineage.attempt_of(self.id) {
+            Some(number) => self.unconfirmed.iter().position(|attempt| attempt.number == number),
+            // Many others have saved since. The messages that it added are then the evidence.
+            None if lineage.is_full() => {
+                let known: HashSet<_> = self.base.entries.iter().collect();
+                let present: HashSet<_> = stored.content.outline.entries.iter().collect();
+                self.unconfirmed.iter().rposition(|attempt| {
+                    let added = attempt.base.entries.iter().filter(|new| !known.contains(new));
+                    added.clone().next().is_some() && added.clone().all(|new| present.contains(new))
+                })
+            }
+            None => None,
+        };
+        let attempt = self.unconfirmed.remove(landed?);
+        Some(self.landed(attempt))
+    }
+
+    /// Takes note of what the server has just said that the key holds. False if that fences this
+    /// writer off.
+    pub(super) fn meet(&mut self, stored: &Stored, life: Life) -> bool {
+        self.unconfirmed.retain(|attempt| attempt.over.as_ref() == stored.revision());
+        let starts_over = self.emptied_at.take().is_some();
+        if !life.admits(stored.header()) {
+            if !starts_over {
+                return false;
+            }
+            self.base = Outline { cursors: self.base.cursors.clone(), ..Outline::default() };
+            self.holds_history = false;
+        }
+        self.life = Life::of(stored.header());
+        true
+    }
+
+    /// The base for a save of `mine`. After a failed load, only what it still holds is vouched for.
+    pub(super) fn base_for(&self, mine: &Outline) -> Outline {
+        if !self.lost_base {
             return self.base.clone();
         }
-        let entries = remembered.outdated(mine, &self.stored.snapshot);
-        Snapshot::new(Transcript { entries, state: None }, self.base.cursors.clone())
+        let held: HashSet<u64> = mine.entries.iter().map(|entry| entry.identity).collect();
+        let entries = self.base.entries.iter().filter(|entry| held.contains(&entry.identity));
+        let entries = Arc::new(entries.copied().collect());
+        Outline { entries, state: mine.state.and(self.base.state), ..self.base.clone() }
     }
 
-    pub(super) fn send(&mut self, attempt: &Attempt) {
+    pub(super) fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    pub(super) fn next_write(&mut self) -> WriteId {
+        self.attempts += 1;
+        WriteId { writer: self.id, attempt: self.attempts }
+    }
+
+    /// Call it before the PUT, which can land although it fails, or although its future is dropped.
+    pub(super) fn send(&mut self, attempt: Attempt) {
         if self.unconfirmed.len() == UNCONFIRMED_KEPT {
             self.unconfirmed.remove(UNCONFIRMED_KEPT / 2);
         }
-        self.unconfirmed.push(Unconfirmed {
-            attempt: self.attempts,
-            over: self.stored.revision.clone(),
-            epoch: attempt.header.lineage.epoch,
-            next_base: attempt.next_base.clone(),
-            added: Fingerprints::default(),
-        });
+        self.unconfirmed.push(attempt);
     }
 
-    pub(super) fn confirm(
-        &mut self,
-        Attempt { header, merged, next_base }: Attempt,
-        revision: Revision,
-    ) {
-        let Header { lineage, migration, .. } = header;
-        self.unconfirmed.clear();
-        self.erased.confirmed();
-        (self.base, self.epoch) = (next_base, Some(lineage.epoch));
-        self.stored = Stored { revision: Some(revision), lineage, migration, snapshot: merged };
+    /// The server has accepted the attempt last sent.
+    pub(super) fn confirm(&mut self) {
+        if let Some(attempt) = std::mem::take(&mut self.unconfirmed).pop() {
+            self.landed(attempt);
+        }
     }
-}
 
-/// `mine`, except that a change that the merge did not take is still a change at the next save.
-fn next_base(base: &Snapshot, mine: &Snapshot, merged: &Snapshot) -> Snapshot {
-    let transcript = if merged.state() == mine.state() || mine.state() == base.state() {
-        Arc::clone(&mine.transcript)
-    } else {
-        Arc::new(Transcript { entries: mine.entries().to_vec(), state: base.state().cloned() })
-    };
-    // The cursors of a writer that the chat has outgrown get no second chance.
-    let outgrown = merged.entries().len() > mine.entries().len();
-    let settled = |cursor: fn(&Cursors) -> &Option<String>| {
-        cursor(&mine.cursors)
-            .clone()
-            .filter(|mine| outgrown || cursor(&merged.cursors).as_ref() == Some(mine))
-    };
-    let cursors = Cursors {
-        last_out_event_id: settled(|cursors| &cursors.last_out_event_id),
-        last_in_event_id: settled(|cursors| &cursors.last_in_event_id),
-    };
-    Snapshot { transcript, cursors: cursors.or(&base.cursors) }
+    fn landed(&mut self, Attempt { number, life, base, report, .. }: Attempt) -> u32 {
+        (self.life, self.base, self.report) = (life, base, report);
+        (self.lost_base, self.holds_history) = (false, false);
+        self.emptied_at.take_if(|at| *at < number);
+        number
+    }
 }
 
 impl fmt::Debug for Writer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Writer").field("place", &self.place).finish_non_exhaustive()
     }
-}
-
-/// From the operating system, so that processes restored from one checkpoint still differ.
-pub(crate) fn random_id() -> [u8; 8] {
-    let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-    (high ^ low).to_le_bytes()
 }

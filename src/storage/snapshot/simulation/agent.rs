@@ -2,123 +2,70 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Cursors, Entry, Json, Message, Snapshot, Transcript};
-
-/// One version of a message. No two versions share a number.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Note {
-    pub id: u32,
-    pub version: u32,
-    pub is_final: bool,
-}
-
-impl std::fmt::Debug for Note {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}v{}{}", self.id, self.version, if self.is_final { "" } else { "?" })
-    }
-}
-
-/// A snapshot in numbers.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Chat {
-    pub notes: Vec<Note>,
-    /// The state is a summary: the ids that it tells of.
-    pub summary: Option<Vec<u32>>,
-    pub cursor: Option<String>,
-}
-
-impl Chat {
-    pub fn of(snapshot: &Snapshot) -> Self {
-        let note = |entry: &Entry| {
-            let (_, version) = entry.message.as_str().rsplit_once(':').unwrap();
-            let version = version.trim_end_matches('}').parse().unwrap();
-            Note { id: entry.id().parse().unwrap(), version, is_final: entry.is_final }
-        };
-        Self {
-            notes: snapshot.entries().iter().map(note).collect(),
-            summary: snapshot.state().map(|state| state.to_value().unwrap()),
-            cursor: snapshot.cursors.last_out_event_id.clone(),
-        }
-    }
-
-    pub fn snapshot(&self) -> Snapshot {
-        let entry = |&Note { id, version, is_final }: &Note| {
-            let message = Message::parse(&format!(r#"{{"id":"{id}","v":{version}}}"#)).unwrap();
-            Entry { is_final, message }
-        };
-        let entries = self.notes.iter().map(entry).collect();
-        let state = self.summary.as_ref().map(|ids| Json::from_value(ids).unwrap());
-        let cursors = Cursors { last_out_event_id: self.cursor.clone(), last_in_event_id: None };
-        Snapshot::new(Transcript { entries, state }, cursors)
-    }
-
-    pub fn find(&self, id: u32) -> Option<&Note> {
-        self.notes.iter().find(|note| note.id == id)
-    }
-}
+use super::chat::{Chat, Note};
 
 #[derive(Clone, Default)]
 pub struct Agent {
+    pub id: u32,
+    /// It saves through the seam that has no handle.
+    pub is_run: bool,
     pub chat: Chat,
-    /// Every version that it has ever held.
+    /// What it loaded, or last saved with success.
+    pub acknowledged: Chat,
+    /// Every version that it has loaded or written.
     pub seen: BTreeSet<Note>,
-    /// What it has written since its last acknowledged save.
-    pub unsaved: BTreeSet<Note>,
-    /// What it has undone with a handle that knew of it.
-    pub undone: BTreeSet<Note>,
-    /// Its handle has lost track of what it holds, until a save is acknowledged.
-    pub is_adrift: bool,
-    /// A message that it has from outside the storage, and has not saved yet.
-    pub replayed: Option<u32>,
+    /// What it has written. The answer that it replays after a failed load is among them.
+    pub written: BTreeSet<Note>,
+    pub replayed: Option<Note>,
+    /// The ids that it has removed.
+    pub undone: BTreeSet<u32>,
+    /// How often it has dropped all that it held.
+    pub emptied: u32,
+    pub has_tried_to_save: bool,
+    pub has_failed: bool,
 }
 
 impl Agent {
-    pub fn loaded(chat: Chat) -> Self {
-        Self { seen: chat.notes.iter().copied().collect(), chat, ..Self::default() }
+    pub fn loaded(&mut self, chat: Chat) {
+        self.seen.extend(&chat.notes);
+        (self.acknowledged, self.chat) = (chat.clone(), chat);
     }
 
-    /// After a failed load, a run has at most the last message, from its output stream.
-    pub fn without_history(replayed: Option<Note>) -> Self {
-        let chat = Chat { notes: replayed.into_iter().collect(), ..Chat::default() };
-        Self { is_adrift: true, replayed: replayed.map(|note| note.id), ..Self::loaded(chat) }
+    /// After a failed load, a run has at most the last answer, from its output stream.
+    pub fn failed_to_load(&mut self, replayed: Option<Note>) {
+        (self.has_failed, self.replayed) = (true, replayed);
+        self.written.extend(replayed);
+        self.chat.notes.extend(replayed);
     }
 
-    pub fn append(&mut self, version: u32, is_final: bool) {
-        let note = self.write(Note { id: version, version, is_final });
+    pub fn append(&mut self, note: Note) {
+        self.write(note);
         self.chat.notes.push(note);
-        self.chat.cursor = Some(version.to_string());
+        // The runtime's first save is at the cursor that it loaded.
+        if note.is_answer() && (self.has_tried_to_save || !self.is_run) {
+            self.chat.cursor = Some(note.id().to_string());
+        }
     }
 
     /// Edits a message, continues a partial or finishes it.
     pub fn rewrite(&mut self, at: usize, version: u32, is_final: bool) {
-        self.chat.notes[at] = self.write(Note { id: self.chat.notes[at].id, version, is_final });
+        self.chat.notes[at] = Note(self.chat.notes[at].id(), version, is_final);
+        self.write(self.chat.notes[at]);
+        self.chat.summary.take_if(|covered| at < covered.len());
     }
 
-    pub fn undo(&mut self) {
-        let Some(note) = self.chat.notes.pop() else { return };
-        self.chat.summary.take_if(|ids| ids.contains(&note.id));
-        if !self.is_adrift {
-            self.undone.insert(note);
-        }
+    pub fn truncate(&mut self, len: usize) {
+        self.undone.extend(self.chat.notes.drain(len..).map(Note::id));
+        self.chat.summary.take_if(|covered| len < covered.len());
+        self.emptied += u32::from(len == 0);
     }
 
     pub fn summarise(&mut self) {
-        self.chat.summary = Some(self.chat.notes.iter().map(|note| note.id).collect());
+        self.chat.summary = Some(self.chat.notes.clone());
     }
 
-    pub fn lose_handle(&mut self) {
-        self.is_adrift = true;
-        self.undone.clear();
-    }
-
-    pub fn acknowledged(&mut self) {
-        self.unsaved.clear();
-        (self.is_adrift, self.replayed) = (false, None);
-    }
-
-    fn write(&mut self, note: Note) -> Note {
+    fn write(&mut self, note: Note) {
         self.seen.insert(note);
-        self.unsaved.insert(note);
-        note
+        self.written.insert(note);
     }
 }

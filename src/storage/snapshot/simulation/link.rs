@@ -10,56 +10,62 @@ use futures_util::{
 };
 
 use crate::{
-    ErrorKind, Result,
     backend::{Backend, Check, Listed, Object, Revision, Version, Want},
+    error::{ErrorKind, Result},
+    format::Header,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Conditions {
-    Honoured,
-    Ignored,
-}
 
 #[derive(Clone)]
 pub struct Put {
     pub body: Bytes,
-    expected: Option<Revision>,
+    pub expected: Option<Revision>,
 }
 
 pub enum Request {
-    Get,
+    /// With the id of a version, if it is not the current one.
+    Get(Option<String>),
     Put(Put),
+    Versions,
+    EraseBefore(Revision),
+    Remove(Revision),
 }
 
-/// The object that a GET found or that a PUT wrote.
-pub type Reply = Result<Option<Object>>;
+/// The objects that a request found, wrote or removed, newest first.
+pub type Reply = Result<Vec<Object>>;
 
 pub fn outage() -> Reply {
     Err(ErrorKind::Unavailable.because("a simulated fault"))
 }
 
+/// A versioned bucket of one key.
+#[derive(Default)]
 pub struct Server {
-    conditions: Conditions,
     writes: u32,
-    pub object: Option<Object>,
+    /// Oldest first.
+    pub versions: Vec<Object>,
+    /// That of the newest.
+    pub header: Option<Header>,
 }
 
 impl Server {
-    pub fn new(conditions: Conditions) -> Self {
-        Self { conditions, writes: 0, object: None }
+    pub fn revision(&self) -> Option<&Revision> {
+        self.versions.last().map(|object| &object.revision)
     }
 
-    /// Whether the write landed.
-    pub fn put(&mut self, Put { body, expected }: Put) -> bool {
-        let current = self.object.as_ref().map(|object| &object.revision);
-        if self.conditions == Conditions::Honoured && current != expected.as_ref() {
-            return false;
-        }
+    pub fn find(&self, id: Option<&str>) -> Vec<Object> {
+        let mut versions = self.versions.iter().rev();
+        Vec::from_iter(
+            versions.find(|found| id.is_none_or(|id| found.revision.etag == id)).cloned(),
+        )
+    }
+
+    pub fn push(&mut self, body: Bytes, header: Header) {
         self.writes += 1;
         let revision = Revision { etag: self.writes.to_string(), version: None };
-        self.object =
-            Some(Object { len: body.len(), bytes: body, start: 0, revision, modified: UNIX_EPOCH });
-        true
+        let object =
+            Object { len: body.len(), bytes: body, start: 0, revision, modified: UNIX_EPOCH };
+        self.versions.push(object);
+        self.header = Some(header);
     }
 }
 
@@ -74,13 +80,22 @@ impl Link {
         self.request.lock().unwrap().take().expect("a call waits only for its link")
     }
 
+    pub fn is_waiting(&self) -> bool {
+        self.request.lock().unwrap().is_some()
+    }
+
     pub fn answer(&self, reply: Reply) {
         *self.reply.lock().unwrap() = Some(reply);
     }
 
     async fn ask(&self, request: Request) -> Reply {
         *self.request.lock().unwrap() = Some(request);
-        poll_fn(|_| self.reply.lock().unwrap().take().map_or(Poll::Pending, Poll::Ready)).await
+        let reply = poll_fn(|context| {
+            // A buffered stream polls only what has asked to be.
+            context.waker().wake_by_ref();
+            self.reply.lock().unwrap().take().map_or(Poll::Pending, Poll::Ready)
+        });
+        reply.await
     }
 }
 
@@ -98,34 +113,37 @@ impl Backend for Link {
         Ok(())
     }
 
-    async fn get(&self, _: &str, _: Want<'_>, _: usize) -> Result<Option<Object>> {
-        self.ask(Request::Get).await
+    async fn get(&self, _: &str, want: Want<'_>, _: usize) -> Result<Option<Object>> {
+        let version = if let Want::Version(id) = want { Some(id.to_owned()) } else { None };
+        Ok(self.ask(Request::Get(version)).await?.pop())
     }
 
-    async fn put(
-        &self,
-        _: &str,
-        body: Bytes,
-        expected: Option<&Revision>,
-    ) -> Result<Option<Revision>> {
-        let written = self.ask(Request::Put(Put { body, expected: expected.cloned() })).await?;
+    async fn put(&self, _: &str, body: Bytes, over: Option<&Revision>) -> Result<Option<Revision>> {
+        let written = self.ask(Request::Put(Put { body, expected: over.cloned() })).await?.pop();
         Ok(written.map(|object| object.revision))
     }
 
     fn list<'a>(&'a self, _: Option<&str>) -> BoxStream<'a, Result<Listed>> {
-        stream::empty().boxed()
+        let (name, tag) = ("chat.json.zst".into(), String::new());
+        stream::iter([Ok(Listed::Object { name, len: 1, modified: UNIX_EPOCH, tag })]).boxed()
     }
 
     async fn versions(&self, _: &str) -> Result<Vec<Version>> {
-        Ok(Vec::new())
+        let version = |Object { revision, len, modified, .. }| Version {
+            id: revision.etag,
+            size: len as u64,
+            saved_at: modified,
+            is_latest: false,
+        };
+        Ok(self.ask(Request::Versions).await?.into_iter().map(version).collect())
     }
 
-    async fn erase_before(&self, _: &str, _: &Revision) -> Result<()> {
-        Ok(())
+    async fn erase_before(&self, _: &str, revision: &Revision) -> Result<()> {
+        self.ask(Request::EraseBefore(revision.clone())).await.map(drop)
     }
 
-    async fn remove_safely(&self, _: &str, _: &Revision) -> Result<bool> {
-        Ok(false)
+    async fn remove_safely(&self, _: &str, revision: &Revision) -> Result<bool> {
+        Ok(!self.ask(Request::Remove(revision.clone())).await?.is_empty())
     }
 
     async fn diagnose(&self) -> Vec<Check> {

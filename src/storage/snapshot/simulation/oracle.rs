@@ -1,11 +1,19 @@
 //! The promises, checked against what each write did to the object. It computes no merge: it only
-//! asks whether the writer was entitled to each difference.
+//! asks whether the writer was entitled to each difference, and whether what it did has held.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::agent::{Agent, Chat, Note};
+use super::{
+    agent::Agent,
+    chat::{Chat, HISTORY, Note},
+};
+use crate::transcript::SaveReport;
 
 pub const LOST: &str = "a message was lost";
+pub const UNDO_LOST: &str = "an undo was lost";
+pub const RETURNED: &str = "a deleted chat returned";
+
+type Verdict = Result<(), String>;
 
 macro_rules! ensure {
     ($holds:expr, $($violation:tt)+) => {
@@ -16,131 +24,243 @@ macro_rules! ensure {
     };
 }
 
+/// What a write left at the key.
+pub struct Written {
+    pub chat: Chat,
+    pub is_tombstone: bool,
+    pub awaits_history: bool,
+}
+
 #[derive(Default)]
 pub struct Oracle {
     pub stored: Chat,
-    ever_stored: BTreeSet<Note>,
-    /// Ids that were put back, or put back to an earlier version, by a writer entitled to.
-    returned: BTreeSet<u32>,
-    /// Ids that a deletion covers now, and those that one ever did.
+    pub is_tombstone: bool,
+    pub awaits_history: bool,
+    /// How many deletions there have been.
+    life: u32,
+    /// The ids that the chat has had in this life, and in those before.
+    living: BTreeSet<u32>,
     deleted: BTreeSet<u32>,
-    ever_deleted: BTreeSet<u32>,
+    agents: BTreeMap<u32, Record>,
+    /// What each load for a run or a hook has returned, by host.
+    loads: Vec<(usize, Chat)>,
+}
+
+/// What an agent's loads and writes have come to.
+#[derive(Default)]
+struct Record {
+    host: usize,
+    life: Option<u32>,
+    /// It has been told of a chat that was there, and not only of a missing key or a tombstone.
+    knows_a_chat: bool,
+    /// What it held at its load, or at its last write that landed.
+    held: Chat,
+    /// What that write left, and how often the agent had emptied itself by then.
+    left: Option<Chat>,
+    emptied: u32,
 }
 
 impl Oracle {
-    pub fn tombstone(&mut self, after: Chat) -> Result<(), String> {
-        ensure!(after == Chat::default(), "the tombstone holds {after:?}");
-        self.deleted.extend(self.stored.notes.iter().map(|note| note.id));
-        self.ever_deleted.extend(self.ever_stored.iter().map(|note| note.id));
-        self.stored = after;
-        Ok(())
+    pub fn new(is_migrating: bool) -> Self {
+        let living = HISTORY.iter().map(|note| note.id()).filter(|_| is_migrating).collect();
+        Self { awaits_history: is_migrating, living, ..Self::default() }
     }
 
-    /// A save of `agent`'s, as it was when the save began, has changed the object to `after`.
-    pub fn landed(&mut self, agent: &Agent, after: Chat) -> Result<(), String> {
-        self.check_losses(agent, &after)?;
-        self.check_arrivals(agent, &after)?;
-        self.check_order_and_undos(agent, &after)?;
-        self.check_state_and_cursor(agent, &after)?;
-        self.ever_stored.extend(&after.notes);
-        self.stored = after;
-        Ok(())
-    }
-
-    /// With [`landed`](Self::landed), this is the promise: what is acknowledged was stored, and
-    /// what was stored stays until a writer that has seen it removes it.
-    pub fn acknowledged(&self, agent: &Agent) -> Result<(), String> {
-        for note in agent.chat.notes.iter().filter(|note| agent.unsaved.contains(note)) {
-            let is_finished = |other: &Note| other.id == note.id && other.is_final;
-            let is_stale = !note.is_final && self.ever_stored.iter().any(is_finished);
-            ensure!(
-                self.ever_stored.contains(note) || is_stale || self.ever_deleted.contains(&note.id),
-                "{LOST}: {note:?} was acknowledged and never stored"
-            );
+    /// `agent` is `None` for a stray load.
+    pub fn loaded(&mut self, host: usize, agent: Option<&Agent>, chat: &Chat) -> Verdict {
+        let has_history = self.awaits_history && chat.notes == self.stored.after_history();
+        ensure!(has_history || *chat == self.stored, "a load gave {chat:?}");
+        if agent.is_none_or(|agent| agent.is_run) {
+            self.loads.push((host, chat.clone()));
+        }
+        if let Some(agent) = agent {
+            // With no handle, a run that has loaded nothing cannot be told from a new one.
+            let life = Some(self.life).filter(|_| !agent.is_run || !chat.notes.is_empty());
+            let knows_a_chat = !chat.notes.is_empty();
+            let record =
+                Record { host, life, knows_a_chat, held: chat.clone(), ..Record::default() };
+            self.agents.insert(agent.id, record);
         }
         Ok(())
     }
 
-    fn check_losses(&self, agent: &Agent, after: &Chat) -> Result<(), String> {
-        for old in &self.stored.notes {
-            let has_seen = agent.seen.contains(old);
-            let Some(new) = after.find(old.id) else {
-                ensure!(has_seen, "{LOST}: {old:?} was removed by a writer that had not seen it");
-                ensure!(
-                    agent.chat.find(old.id).is_none(),
-                    "{LOST}: its writer still holds {old:?}"
-                );
-                continue;
-            };
-            ensure!(
-                new == old || agent.unsaved.contains(new) || agent.replayed == Some(new.id),
-                "{LOST}: {old:?} was replaced by {new:?}, which its writer had not changed"
-            );
-            ensure!(
-                new.is_final || !old.is_final || has_seen,
-                "{LOST}: the partial {new:?} replaced {old:?}"
-            );
-        }
+    /// A tombstone is cleared long after the deletion. Only a writer that has known the chat can be
+    /// refused after that, so the others are taken to have ended.
+    pub fn outlasts_a_tombstone(&self, agent: &Agent) -> bool {
+        let knows_a_chat = self.agents.get(&agent.id).is_some_and(|record| record.knows_a_chat);
+        knows_a_chat && !agent.acknowledged.notes.is_empty()
+    }
+
+    pub fn cleared(&mut self) -> Verdict {
+        ensure!(self.is_tombstone, "{LOST}: a chat was removed as a tombstone");
+        (self.stored, self.is_tombstone) = Default::default();
         Ok(())
     }
 
-    fn check_arrivals(&mut self, agent: &Agent, after: &Chat) -> Result<(), String> {
-        // Holding no deleted message as it was, a writer may be a new chat that reuses the ids.
-        let is_deleted =
-            |note: &Note| self.deleted.contains(&note.id) && self.ever_stored.contains(note);
-        let has_started_over = !agent.chat.notes.iter().any(|note| {
-            agent.replayed != Some(note.id) && is_deleted(note) && !agent.unsaved.contains(note)
-        });
-        for new in after.notes.iter().filter(|new| !self.stored.notes.contains(new)) {
-            ensure!(agent.chat.notes.contains(new), "{new:?} was stored by a writer that lacks it");
-            ensure!(
-                agent.unsaved.contains(new) || agent.is_adrift,
-                "{new:?} was brought back by a writer that had not changed it"
-            );
-            if self.deleted.remove(&new.id) {
-                let is_rewritten = agent.unsaved.contains(new) || self.returned.contains(&new.id);
-                let is_excused =
-                    agent.replayed == Some(new.id) || (has_started_over && is_rewritten);
-                ensure!(is_excused, "{new:?} came back after it was deleted");
-            }
-            let is_known = self.ever_stored.iter().any(|old| old.id == new.id);
-            if self.ever_stored.contains(new) || (is_known && self.stored.find(new.id).is_none()) {
-                self.returned.insert(new.id);
-            }
-        }
-        Ok(())
+    pub fn erased(&mut self, after: Written) -> Verdict {
+        let expected = Chat { cursor: self.stored.cursor.clone(), ..Chat::default() };
+        ensure!(after.is_tombstone && after.chat == expected, "the tombstone has {:?}", after.chat);
+        self.life += 1;
+        self.deleted.append(&mut self.living);
+        self.accept(after)
     }
 
-    fn check_order_and_undos(&self, agent: &Agent, after: &Chat) -> Result<(), String> {
-        let ids: BTreeSet<u32> = after.notes.iter().map(|note| note.id).collect();
-        ensure!(ids.len() == after.notes.len(), "a message is stored twice in {after:?}");
-
-        let settled = |note: &&Note| !self.returned.contains(&note.id);
-        let places = agent.chat.notes.iter().filter(settled);
-        let places = places.filter_map(|note| after.notes.iter().position(|new| new.id == note.id));
-        ensure!(places.is_sorted(), "{after:?} is not in its writer's order");
-
-        let kept = after.notes.iter().filter(settled).find(|note| agent.undone.contains(note));
-        ensure!(kept.is_none(), "the undo of {kept:?} did not last");
-        Ok(())
+    /// An import or a restore has stored `content`.
+    pub fn replaced(&mut self, content: &Chat, keeps_cursor: bool, after: Written) -> Verdict {
+        let cursor = if keeps_cursor || self.is_tombstone { &self.stored } else { content };
+        let expected = Chat { cursor: cursor.cursor.clone(), ..content.clone() };
+        ensure!(after.chat == expected, "{:?} was stored for {expected:?}", after.chat);
+        self.accept(after)
     }
 
-    fn check_state_and_cursor(&self, agent: &Agent, after: &Chat) -> Result<(), String> {
-        if after.summary != self.stored.summary {
-            let is_held = |note: &Note| agent.chat.notes.contains(note);
-            ensure!(
-                after.notes.iter().all(is_held),
-                "the state was replaced by a writer that lacks some of {after:?}"
-            );
-            let told = after.summary.iter().flatten().find(|id| self.deleted.contains(id));
-            ensure!(told.is_none(), "the state tells of the deleted message {told:?}");
-        }
+    /// A save of `agent`'s, as it was when the save began, has changed the object.
+    pub fn landed(&mut self, agent: &Agent, after: Written) -> Verdict {
+        let chat = &after.chat;
         ensure!(
-            after.cursor == self.stored.cursor
-                || (after.cursor.is_some() && after.cursor == agent.chat.cursor),
+            chat.cursor == self.stored.cursor
+                || (chat.cursor.is_some() && chat.cursor == agent.chat.cursor),
             "the cursor became {:?}",
-            after.cursor
+            chat.cursor
+        );
+        if after.is_tombstone {
+            ensure!(self.is_tombstone, "{LOST}: a save deleted the chat");
+            if !agent.chat.notes.is_empty() {
+                return self.accept(after);
+            }
+        }
+        let mut record = self.agents.remove(&agent.id).unwrap_or_default();
+        if record.life.is_some_and(|life| life != self.life) {
+            let has_started_over = agent.emptied > record.emptied || agent.chat.notes.is_empty();
+            ensure!(has_started_over, "{RETURNED}: its writer stored {chat:?}");
+        }
+        let moves = self.awaits_history && !after.awaits_history;
+        let before = if moves { self.stored.after_history() } else { self.stored.notes.clone() };
+        self.check_losses(agent, &record, &before, chat)?;
+        check_arrivals(agent, &record, &before, chat)?;
+        self.check_state(agent, &record, &before, chat)?;
+
+        (record.life, record.emptied) = (Some(self.life), agent.emptied);
+        record.knows_a_chat = !after.is_tombstone;
+        (record.held, record.left) = (agent.chat.clone(), Some(chat.clone()));
+        self.agents.insert(agent.id, record);
+        self.accept(after)
+    }
+
+    /// A save that succeeds has stored what it was given, or its report says what gave way.
+    pub fn acknowledged(&self, agent: &Agent, news: &Chat, report: &SaveReport) -> Verdict {
+        let record = self.agents.get(&agent.id).filter(|record| record.held == agent.chat);
+        let Some(left) = record.and_then(|record| record.left.as_ref()) else {
+            return Err(format!("{LOST}: a save succeeded and wrote nothing"));
+        };
+        for note in news.notes.iter().filter(|note| !left.notes.contains(note)) {
+            let is_reported = report.edits_gave_way.contains(&note.id().to_string());
+            ensure!(is_reported, "{LOST}: {note:?} was acknowledged and not stored");
+        }
+        let is_kept = news.summary.is_none() || left.summary == news.summary;
+        ensure!(is_kept || report.state_gave_way, "a summary was acknowledged and not stored");
+        ensure!(report.merged || left.notes == agent.chat.notes, "a merge was not reported");
+        Ok(())
+    }
+
+    /// What `agent` holds that no load or landed write of its own has accounted for.
+    pub fn news(&self, agent: &Agent) -> Chat {
+        let held = self.agents.get(&agent.id).map(|record| record.held.clone()).unwrap_or_default();
+        let notes = agent.chat.notes.iter().copied().filter(|note| !held.notes.contains(note));
+        let summary = agent.chat.summary.clone().filter(|_| agent.chat.summary != held.summary);
+        Chat { notes: notes.collect(), summary, cursor: None }
+    }
+
+    pub fn refused(&self, agent: &Agent) -> Verdict {
+        let life = self.agents.get(&agent.id).and_then(|record| record.life);
+        let may_be_fenced = life.map_or(agent.has_failed || agent.is_run, |life| life != self.life);
+        ensure!(
+            self.life > 0 && may_be_fenced && !agent.chat.notes.is_empty(),
+            "{LOST}: a save was refused, although its chat had not been deleted"
         );
         Ok(())
     }
+
+    fn accept(&mut self, after: Written) -> Verdict {
+        let Chat { notes, summary, .. } = &after.chat;
+        let ids: BTreeSet<u32> = notes.iter().map(|note| note.id()).collect();
+        ensure!(ids.len() == notes.len(), "a message is stored twice in {notes:?}");
+        ensure!(ids.is_disjoint(&self.deleted), "{RETURNED}: {notes:?}");
+        ensure!(self.life == 0 || !after.awaits_history, "{RETURNED}: it awaits its history");
+        let is_true = summary.as_ref().is_none_or(|covered| notes.starts_with(covered));
+        ensure!(is_true, "the summary {summary:?} is not that of {notes:?}");
+        self.living.extend(ids);
+        (self.stored, self.is_tombstone) = (after.chat, after.is_tombstone);
+        self.awaits_history = after.awaits_history;
+        Ok(())
+    }
+
+    fn check_losses(
+        &self,
+        agent: &Agent,
+        record: &Record,
+        before: &[Note],
+        after: &Chat,
+    ) -> Verdict {
+        for &old in before {
+            let has_seen = agent.seen.contains(&old) || agent.replayed == Some(old);
+            let Some(new) = after.find(old.id()) else {
+                ensure!(has_seen, "{LOST}: {old:?} was removed by a writer that had not seen it");
+                ensure!(agent.undone.contains(&old.id()), "{LOST}: its writer still holds {old:?}");
+                continue;
+            };
+            let is_undone = record.held.notes.contains(&old) && agent.undone.contains(&old.id());
+            ensure!(!is_undone || self.is_ambiguous(agent, record), "{UNDO_LOST}: {old:?} stayed");
+            let is_weak = !new.is_final() || agent.replayed == Some(new);
+            ensure!(
+                new == old || has_seen || !(is_weak && old.is_final()),
+                "{LOST}: the stale {new:?} replaced {old:?}"
+            );
+        }
+        Ok(())
+    }
+
+    /// With no handle, the first save of a run that booted from one of two loads at the same cursor
+    /// can show nothing of which it was.
+    fn is_ambiguous(&self, agent: &Agent, record: &Record) -> bool {
+        let is_twin = |(host, load): &(usize, Chat)| {
+            *host == record.host && load.cursor == record.held.cursor && *load != record.held
+        };
+        agent.is_run && record.left.is_none() && self.loads.iter().any(is_twin)
+    }
+
+    fn check_state(
+        &self,
+        agent: &Agent,
+        record: &Record,
+        before: &[Note],
+        after: &Chat,
+    ) -> Verdict {
+        let (mine, stored) = (&agent.chat.summary, &self.stored.summary);
+        let is_changed = *mine != record.held.summary;
+        let holds = |summary: &Option<Vec<Note>>| {
+            summary.as_ref().is_some_and(|covered| after.notes.starts_with(covered))
+        };
+        if is_changed && holds(mine) && *stored == record.held.summary {
+            ensure!(after.summary == *mine, "the summary {mine:?} was dropped");
+        } else if !is_changed && holds(stored) && before == self.stored.notes {
+            ensure!(after.summary == *stored, "the summary {stored:?} was replaced");
+        }
+        Ok(())
+    }
+}
+
+fn check_arrivals(agent: &Agent, record: &Record, before: &[Note], after: &Chat) -> Verdict {
+    for new in after.notes.iter().filter(|new| !before.contains(new)) {
+        ensure!(agent.chat.notes.contains(new), "{new:?} was stored by a writer that lacks it");
+        let is_news = agent.written.contains(new) && !record.held.notes.contains(new);
+        ensure!(is_news, "{new:?} was brought back by a writer that had not changed it");
+    }
+    let is_in_order = |order: &[Note], within: &[Note]| {
+        let place = |note: &Note| within.iter().position(|other| other.id() == note.id());
+        order.iter().filter_map(place).is_sorted()
+    };
+    let keeps_mine =
+        !is_in_order(&agent.chat.notes, before) || is_in_order(&agent.chat.notes, &after.notes);
+    ensure!(keeps_mine && is_in_order(before, &after.notes), "{after:?} is out of order");
+    Ok(())
 }

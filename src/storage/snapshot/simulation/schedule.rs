@@ -2,167 +2,187 @@
 
 use std::{
     rc::Rc,
-    sync::Arc,
+    sync::{Arc, Mutex},
     task::{Context, Poll, Waker},
-    time::Duration,
 };
 
 use fastrand::Rng;
-use futures_util::{FutureExt, future::LocalBoxFuture};
-use tokio::sync::Mutex;
+use futures_util::FutureExt;
 
 use super::{
-    agent::{Agent, Chat},
-    link::{Conditions, Link, Put, Reply, Request, Server, outage},
-    oracle::Oracle,
+    agent::Agent,
+    chat::{Chat, Note},
+    link::{Put, Reply, Request, Server, outage},
+    oracle::{Oracle, Written},
+    process::{Answer, Flaw, Host, Old, Process, Purpose},
 };
 use crate::{
-    Changeset, DEFAULT_SIZE_LIMIT, ErrorKind, Force, Reason, Result, SaveContext, Scope, Snapshot,
-    SnapshotStorage, TranscriptStorage, Writer, format,
+    error::ErrorKind,
+    format::{self, Migration},
 };
 
-const STEPS: u32 = 80;
+const STEPS: u32 = 120;
 
 pub struct Failure {
     pub violation: String,
     pub steps: Vec<String>,
 }
 
-pub fn run(seed: u64, conditions: Conditions) -> Result<(), Failure> {
+pub fn run(seed: u64, flaw: Option<Flaw>) -> Result<(), Failure> {
     let mut rng = Rng::with_seed(seed);
-    let mut processes: Vec<_> = (0..rng.usize(2..=4)).map(|_| Process::new()).collect();
+    let old = (rng.u8(..4) == 0).then(|| Arc::new(Old(Mutex::new(rng.fork()))));
     let mut world = World {
         fault_percent: rng.choice([5, 20, 45]).unwrap(),
-        deletes: rng.u8(..3) == 0,
+        has_operator: rng.bool(),
+        oracle: Oracle::new(old.is_some()),
+        hosts: [Host::new(), Host::new()],
         rng,
-        server: Server::new(conditions),
+        old,
+        flaw,
+        server: Server::default(),
         delayed: Vec::new(),
-        oracle: Oracle::default(),
+        last_answer: None,
         serial: 0,
         steps: Vec::new(),
     };
-    let outcome = (0..STEPS).try_for_each(|_| world.step(&mut processes));
+    let mut slots: Vec<_> = (0..world.rng.usize(3..=5)).map(|_| world.start()).collect();
+    let outcome = (0..STEPS).try_for_each(|_| world.step(&mut slots));
     outcome.map_err(|violation| Failure { violation, steps: world.steps })
 }
 
-#[derive(Clone)]
-enum Purpose {
-    Load,
-    /// With the agent as it was when the save began.
-    Save(Rc<Agent>),
-    Delete,
-}
-
-struct Process {
-    link: Arc<Link>,
-    storage: SnapshotStorage,
-    writer: Arc<Mutex<Writer>>,
-    agent: Agent,
-    call: Option<(Purpose, LocalBoxFuture<'static, Result<Snapshot>>)>,
-}
-
-impl Process {
-    fn new() -> Self {
-        let link = Arc::new(Link::default());
-        // With no time to spend, a refused save tries its three rounds without a pause.
-        let storage = SnapshotStorage::over(link.clone(), DEFAULT_SIZE_LIMIT, Duration::ZERO);
-        Self { link, storage, writer: Arc::default(), agent: Agent::default(), call: None }
-    }
-
-    fn begin(&mut self, purpose: Purpose) {
-        let (storage, mut writer) =
-            (self.storage.clone(), self.writer.clone().try_lock_owned().unwrap());
-        let (scope, task) = (Scope::new("chat"), purpose.clone());
-        let call = async move {
-            match task {
-                Purpose::Load => return storage.load(&scope, &mut writer).await,
-                Purpose::Delete => storage.delete(&scope, Force::No).await.map(drop)?,
-                Purpose::Save(agent) => {
-                    let Snapshot { transcript, cursors } = agent.chat.snapshot();
-                    let changeset = Changeset {
-                        reason: Reason::Action,
-                        changes: Vec::new(),
-                        transcript,
-                        cursors,
-                    };
-                    storage.save(&SaveContext::new(scope), &changeset, &mut writer).await?;
-                }
-            }
-            Ok(Snapshot::default())
-        };
-        self.call = Some((purpose, call.boxed_local()));
-    }
+struct Slot {
+    host: usize,
+    process: Process,
+    /// What the save under way has to store.
+    news: Chat,
 }
 
 struct World {
     rng: Rng,
     fault_percent: u8,
-    deletes: bool,
+    has_operator: bool,
+    flaw: Option<Flaw>,
+    hosts: [Host; 2],
+    old: Option<Arc<Old>>,
     server: Server,
     /// Writes that are still on their way, although their callers have given up.
     delayed: Vec<(Purpose, Put)>,
+    /// The tail of the chat's output stream, which a deletion does not touch.
+    last_answer: Option<Note>,
     oracle: Oracle,
     serial: u32,
     steps: Vec<String>,
 }
 
 impl World {
-    fn step(&mut self, processes: &mut [Process]) -> Result<(), String> {
+    fn start(&mut self) -> Slot {
+        self.serial += 1;
+        let agent = Agent { id: self.serial, is_run: self.rng.bool(), ..Agent::default() };
+        let host = self.rng.usize(..self.hosts.len());
+        let process = Process::new(&self.hosts[host], self.old.as_ref(), agent, self.flaw);
+        Slot { host, process, news: Chat::default() }
+    }
+
+    fn step(&mut self, slots: &mut [Slot]) -> Result<(), String> {
         if !self.delayed.is_empty() && self.rng.u8(..6) == 0 {
             let (purpose, put) = self.delayed.swap_remove(self.rng.usize(..self.delayed.len()));
             self.steps.push("a delayed write arrives".into());
             return self.apply(&purpose, put).map(drop);
         }
-        let who = self.rng.usize(..processes.len());
-        let process = &mut processes[who];
-        match process.call.as_ref().map(|(purpose, _)| purpose.clone()) {
-            Some(purpose) => self.serve(who, process, &purpose)?,
-            None => self.act(who, process),
+        let (who, had_object) = (self.rng.usize(..slots.len()), self.server.header.is_some());
+        let slot = &mut slots[who];
+        match slot.process.call.as_ref().map(|(purpose, _)| purpose.clone()) {
+            Some(purpose) => self.serve(who, &mut slot.process, &purpose)?,
+            None if who == 0 => self.operate(&mut slot.process),
+            None => self.act(who, slot),
         }
-        self.resume(who, process)
+        self.resume(who, slot)?;
+        if had_object && self.server.header.is_none() {
+            (self.delayed, self.last_answer) = Default::default();
+            for slot in slots {
+                if !self.oracle.outlasts_a_tombstone(&slot.process.agent) {
+                    *slot = self.start();
+                }
+            }
+        }
+        Ok(())
     }
 
-    fn act(&mut self, who: usize, process: &mut Process) {
+    fn operate(&mut self, process: &mut Process) {
         self.serial += 1;
-        let (agent, version, is_final) = (&mut process.agent, self.serial, self.rng.u8(..4) > 0);
-        let len = agent.chat.notes.len();
-        let (deed, saves) = match self.rng.u8(..20) {
-            0..3 => {
-                *process = Process::new();
-                process.begin(Purpose::Load);
+        let version = self.rng.choice(&self.server.versions).map(|object| {
+            let chat = Chat::of(&format::decode(&object.bytes, usize::MAX).unwrap().snapshot);
+            Purpose::Restore(object.revision.etag.clone(), chat)
+        });
+        let notes = vec![Note(2 * self.serial, self.serial, true)];
+        let (deed, purpose) = match (self.rng.u8(..8), version) {
+            (0..2, _) if self.has_operator => ("deletes", Purpose::Delete),
+            (2..4, _) if self.has_operator && self.oracle.is_tombstone => {
+                ("prunes", Purpose::Prune)
+            }
+            (4, Some(restore)) if self.has_operator => ("restores", restore),
+            (5, _) if self.has_operator => {
+                ("imports", Purpose::Import(Chat { notes, ..Chat::default() }))
+            }
+            _ => ("loads", Purpose::StrayLoad),
+        };
+        self.steps.push(format!("the operator {deed}"));
+        process.begin(purpose);
+    }
+
+    fn act(&mut self, who: usize, slot: &mut Slot) {
+        self.serial += 1;
+        let (version, is_final) = (self.serial, self.rng.u8(..4) > 0);
+        let (process, len) = (&slot.process, slot.process.agent.chat.notes.len());
+        let (deed, saves) = match self.rng.u8(..24) {
+            0..4 => {
+                *slot = self.start();
+                if self.rng.u8(..4) > 0 {
+                    slot.process.begin(Purpose::Load);
+                }
                 ("restarts", false)
             }
-            3 => {
-                process.writer.try_lock().unwrap().shrink();
-                agent.lose_handle();
-                ("shrinks", false)
+            4 | 5 => {
+                process.evict();
+                ("is evicted", false)
             }
-            4 if self.deletes => {
-                process.begin(Purpose::Delete);
-                ("deletes", false)
+            6 => {
+                slot.process.begin(Purpose::StrayLoad);
+                ("has a hook load", false)
             }
-            5..8 if len > 0 => {
-                agent.undo();
+            7 => {
+                process.start_over();
+                slot.process.agent.truncate(0);
+                ("clears", true)
+            }
+            8..11 if len > 0 => {
+                slot.process.agent.truncate(len - 1);
                 ("undoes", true)
             }
-            8..12 if len > 0 => {
+            11..14 if len > 0 => {
                 let at = if self.rng.bool() { len - 1 } else { self.rng.usize(..len) };
-                agent.rewrite(at, version, is_final);
+                slot.process.agent.rewrite(at, version, is_final);
                 ("rewrites", true)
             }
-            12..14 if len > 0 => {
-                agent.summarise();
+            14..16 if len > 0 => {
+                slot.process.agent.summarise();
                 ("summarises", true)
             }
             _ => {
-                agent.append(version, is_final);
+                let id = 2 * version + u32::from(len > 0 && self.rng.bool());
+                slot.process.agent.append(Note(id, version, is_final));
                 ("appends", true)
             }
         };
-        self.steps.push(format!("{who} {deed}: {:?}", process.agent.chat));
+        let agent = &mut slot.process.agent;
+        let kind = if agent.is_run { "run" } else { "handle" };
+        self.steps.push(format!("{who} ({kind} on {}) {deed}: {:?}", slot.host, agent.chat));
         if saves && self.rng.u8(..5) > 0 {
             self.steps.push(format!("{who} saves"));
-            process.begin(Purpose::Save(Rc::new(process.agent.clone())));
+            let saving = Rc::new(agent.clone());
+            agent.has_tried_to_save = true;
+            slot.news = self.oracle.news(agent);
+            slot.process.begin(Purpose::Save(saving));
         }
     }
 
@@ -175,76 +195,108 @@ impl World {
     ) -> Result<(), String> {
         let fault = (self.rng.u8(..100) < self.fault_percent).then(|| self.rng.u8(..4));
         let (fate, reply) = match (process.link.take_request(), fault) {
-            (Request::Get, None) => ("GET is answered", Ok(self.server.object.clone())),
-            (Request::Get, Some(_)) => ("GET fails", outage()),
             (Request::Put(put), None) => ("PUT is answered", self.apply(purpose, put)?),
             (Request::Put(put), Some(0)) => {
                 ("PUT loses its reply", self.apply(purpose, put)?.and(outage()))
             }
             (Request::Put(put), Some(1)) => {
-                ("PUT is sent twice", self.apply(purpose, put)?.and(Ok(None)))
+                ("PUT is sent twice", self.apply(purpose, put)?.and(Ok(Vec::new())))
             }
             (Request::Put(put), Some(2)) => {
                 self.delayed.push((purpose.clone(), put));
                 ("PUT is delayed", outage())
             }
-            (Request::Put(_), Some(_)) => ("PUT fails", outage()),
+            (_, Some(_)) => ("request fails", outage()),
+            (Request::Get(id), None) => ("GET is answered", Ok(self.server.find(id.as_deref()))),
+            (Request::Versions, None) => {
+                ("versions are listed", Ok(self.server.versions.iter().rev().cloned().collect()))
+            }
+            (Request::EraseBefore(kept), None) => {
+                let at = self.server.versions.iter().position(|object| object.revision == kept);
+                ("versions are erased", Ok(self.server.versions.drain(..at.unwrap_or(0)).collect()))
+            }
+            (Request::Remove(at), None) if self.server.revision() == Some(&at) => {
+                self.oracle.cleared()?;
+                self.server.header = None;
+                ("tombstone is cleared", Ok(std::mem::take(&mut self.server.versions)))
+            }
+            (Request::Remove(_), None) => ("DELETE is refused", Ok(Vec::new())),
         };
         self.steps.push(format!("{who}'s {fate}"));
         if fault.is_some() && matches!(purpose, Purpose::Save(_)) && self.rng.u8(..3) == 0 {
             self.steps.push(format!("{who} cancels its save"));
-            process.call = None;
+            (process.call, process.agent.has_failed) = (None, true);
         } else {
             process.link.answer(reply);
         }
         Ok(())
     }
 
-    fn apply(&mut self, purpose: &Purpose, put: Put) -> Result<Reply, String> {
-        let body = put.body.clone();
-        if !self.server.put(put) {
-            return Ok(Ok(None));
+    fn apply(&mut self, purpose: &Purpose, Put { body, expected }: Put) -> Result<Reply, String> {
+        if self.server.revision() != expected.as_ref() && self.flaw != Some(Flaw::IgnoresConditions)
+        {
+            return Ok(Ok(Vec::new()));
         }
-        let decoded =
-            format::decode(&body, DEFAULT_SIZE_LIMIT).map_err(|error| error.to_string())?;
-        let after = Chat::of(&decoded.snapshot);
-        self.steps.push(format!("    stored: {after:?}"));
+        let decoded = format::decode(&body, usize::MAX).map_err(|error| error.to_string())?;
+        let after = Written {
+            chat: Chat::of(&decoded.snapshot),
+            is_tombstone: decoded.header.deleted,
+            awaits_history: decoded.header.migration == Migration::AwaitsHistory,
+        };
+        let kind = if after.is_tombstone { "tombstone" } else { "stored" };
+        self.steps.push(format!("    {kind}: {:?}", after.chat));
+        self.server.push(body, decoded.header);
+        let answer = after.chat.notes.iter().rev().find(|note| note.is_answer());
+        self.last_answer = answer.copied().or(self.last_answer);
         match purpose {
             Purpose::Save(agent) => self.oracle.landed(agent, after)?,
-            Purpose::Delete => self.oracle.tombstone(after)?,
-            Purpose::Load => return Err("a load wrote".into()),
+            Purpose::Delete | Purpose::Prune => self.oracle.erased(after)?,
+            Purpose::Import(chat) => self.oracle.replaced(chat, false, after)?,
+            Purpose::Restore(_, chat) => self.oracle.replaced(chat, true, after)?,
+            Purpose::Load | Purpose::StrayLoad => return Err("a load wrote".into()),
         }
-        Ok(Ok(self.server.object.clone()))
+        Ok(Ok(self.server.find(None)))
     }
 
     /// Runs the process's call up to its next request, or to its end.
-    fn resume(&mut self, who: usize, process: &mut Process) -> Result<(), String> {
-        let Some((purpose, mut call)) = process.call.take() else { return Ok(()) };
-        let Poll::Ready(outcome) = call.poll_unpin(&mut Context::from_waker(Waker::noop())) else {
-            process.call = Some((purpose, call));
-            return Ok(());
+    fn resume(
+        &mut self,
+        who: usize,
+        Slot { host, process, news }: &mut Slot,
+    ) -> Result<(), String> {
+        let Some((purpose, call)) = &mut process.call else { return Ok(()) };
+        let mut call = tokio::task::coop::unconstrained(call);
+        let outcome = loop {
+            match call.poll_unpin(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(outcome) => break outcome,
+                Poll::Pending if process.link.is_waiting() => return Ok(()),
+                Poll::Pending => {}
+            }
         };
-        self.steps
-            .push(format!("{who}'s call {}", if outcome.is_ok() { "succeeds" } else { "fails" }));
+        let (purpose, agent) = (purpose.clone(), &mut process.agent);
+        let outcome = outcome.map_err(|error| error.kind());
+        self.steps.push(format!("{who}'s call ends: {:?}", outcome.as_ref().err()));
+        process.call = None;
         match (purpose, outcome) {
-            (_, Err(error))
-                if !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Conflict) =>
-            {
-                return Err(format!("a call failed for no fault: {error}"));
+            (Purpose::Load, Ok(Answer::Loaded(chat))) => {
+                self.oracle.loaded(*host, Some(agent), &chat)?;
+                agent.loaded(chat);
             }
-            (Purpose::Load, Ok(loaded)) if Chat::of(&loaded) != self.oracle.stored => {
-                return Err(format!("a load gave {:?}", Chat::of(&loaded)));
+            (_, Ok(Answer::Loaded(chat))) => self.oracle.loaded(*host, None, &chat)?,
+            (Purpose::Save(saved), Ok(Answer::Saved(report))) => {
+                self.oracle.acknowledged(&saved, news, &report)?;
+                agent.acknowledged = saved.chat.clone();
             }
-            (Purpose::Load, Ok(loaded)) => process.agent = Agent::loaded(Chat::of(&loaded)),
-            (Purpose::Load, Err(_)) => {
-                let last = self.oracle.stored.notes.last().copied();
-                process.agent = Agent::without_history(last.filter(|_| self.rng.bool()));
+            (Purpose::Save(saved), Err(ErrorKind::Deleted)) => self.oracle.refused(&saved)?,
+            (Purpose::Restore(..), Err(ErrorKind::NotFound)) | (_, Ok(_)) => {}
+            (purpose, Err(ErrorKind::Unavailable | ErrorKind::Conflict | ErrorKind::Other)) => {
+                match purpose {
+                    Purpose::Load => agent.failed_to_load(self.last_answer),
+                    Purpose::Save(_) => agent.has_failed = true,
+                    _ => {}
+                }
             }
-            (Purpose::Save(agent), Ok(_)) => {
-                self.oracle.acknowledged(&agent)?;
-                process.agent.acknowledged();
-            }
-            (Purpose::Save(_), Err(_)) | (Purpose::Delete, _) => {}
+            (_, Err(kind)) => return Err(format!("a call failed for no fault: {kind:?}")),
         }
         Ok(())
     }

@@ -1,0 +1,217 @@
+//! What a save shows of the load that its run went on from. No I/O happens here.
+
+use std::{
+    cell::OnceCell,
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Instant,
+};
+
+use crate::{
+    storage::{
+        Scope,
+        snapshot::{Writer, lifecycle::Life},
+    },
+    transcript::{
+        Change, Changeset, Cursors, Reason, Role, Snapshot,
+        outline::{Fingerprint, NO_ID, Outline, identity},
+        state,
+    },
+};
+
+/// What one or more loads returned.
+pub(super) struct Load {
+    pub tenant: Option<String>,
+    pub life: Life,
+    pub outline: Outline,
+    /// They lack those that only the storage being migrated from has.
+    stored_cursors: Cursors,
+    pub holds_history: bool,
+    /// How many of those loads no run has gone on from yet.
+    pub unclaimed: usize,
+    pub serial: u64,
+    pub noted_at: Instant,
+}
+
+impl Load {
+    pub fn new(scope: &Scope, writer: &Writer, loaded: &Snapshot, serial: u64) -> Self {
+        Self {
+            tenant: scope.tenant.clone(),
+            life: writer.life,
+            outline: Outline { cursors: loaded.cursors.clone(), ..writer.base.clone() },
+            stored_cursors: writer.base.cursors.clone(),
+            holds_history: writer.holds_history,
+            unclaimed: 1,
+            serial,
+            noted_at: Instant::now(),
+        }
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.tenant, self.life, &self.outline) == (&other.tenant, other.life, &other.outline)
+    }
+}
+
+/// What a save holds, and what its changes name.
+pub(super) struct Evidence<'a> {
+    pub mine: &'a Outline,
+    /// It opens with an answer, and has no cursor.
+    pub may_replay: bool,
+    is_question_alone: bool,
+    removed: HashSet<u64>,
+    truncated_after: Vec<u64>,
+    names_state: bool,
+    /// Not needed while a load is just the beginning of `mine`, as it nearly always is.
+    held: OnceCell<HashSet<Fingerprint>>,
+    ids: OnceCell<HashSet<u64>>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(mine: &'a Outline, changeset: &Changeset) -> Self {
+        let Changeset { reason, changes, transcript, cursors, .. } = changeset;
+        let (mut removed, mut truncated_after, mut names_state) = (HashSet::new(), vec![], false);
+        for change in changes {
+            match change {
+                Change::Remove { id } => drop(removed.insert(identity(id))),
+                Change::TruncateAfter { after_id } => truncated_after.push(identity(after_id)),
+                Change::State { .. } => names_state = true,
+                Change::Put { .. } => {}
+            }
+        }
+        let opens_with =
+            |role| transcript.entries.first().is_some_and(|e| e.message.role() == role);
+        let may_replay = cursors.last_out_event_id.is_none() && opens_with(Some(Role::Assistant));
+        let is_question_alone = *reason == Reason::TurnStart
+            && transcript.entries.len() == 1
+            && opens_with(Some(Role::User))
+            && state::is_blank(transcript.state.as_ref());
+        let (held, ids) = Default::default();
+        Self {
+            mine,
+            may_replay,
+            is_question_alone,
+            removed,
+            truncated_after,
+            names_state,
+            held,
+            ids,
+        }
+    }
+
+    /// The load that this save most likely goes on from, among some that are oldest first.
+    ///
+    /// A continuation repeats its load's cursor, and holds or names its messages. Of two loads that
+    /// fit as well, the earlier is taken: it has seen less, so the run may remove less.
+    pub fn source<'l>(
+        &self,
+        loads: impl DoubleEndedIterator<Item = (usize, &'l Load)> + Clone,
+    ) -> Option<usize> {
+        let (newest_at, newest) = loads.clone().next_back()?;
+        let fitting = loads.map(|(at, load)| (at, load, self.shared_with(&load.outline)));
+        let best =
+            fitting.filter(|(_, _, shared)| *shared > 0).max_by_key(|&(at, load, shared)| {
+                let is_current = load.life == newest.life;
+                (self.resumes(&load.outline), shared, is_current, load.unclaimed > 0, Reverse(at))
+            });
+        // A load that found nothing leaves no evidence.
+        let is_awaited = newest.outline.entries.is_empty() && newest.unclaimed > 0;
+        best.map(|(at, ..)| at).or(is_awaited.then_some(newest_at))
+    }
+
+    /// How much of `earlier` this save holds or names: its messages, its state and its cursor.
+    pub fn shared_with(&self, earlier: &Outline) -> usize {
+        let is_cut = self.cut_at(earlier) < earlier.entries.len();
+        self.entries_shared_with(earlier)
+            + usize::from(is_cut)
+            + usize::from(earlier.state.is_some() && earlier.state == self.mine.state)
+            + usize::from(self.resumes(earlier))
+    }
+
+    /// Whether this save has anything of an earlier one of the same run, cursors aside.
+    pub fn goes_on_from(&self, earlier: &Outline) -> bool {
+        self.shared_with(earlier) > usize::from(self.resumes(earlier))
+    }
+
+    /// Whether a run that had other messages now saves what a new one would: a question alone. A hook
+    /// that deletes the chat, and clears all but the message that has just arrived, leaves that.
+    pub fn opens_a_chat_after(&self, earlier: &[&Outline]) -> bool {
+        let mut had = earlier.iter().flat_map(|outline| outline.entries.iter()).peekable();
+        self.is_question_alone
+            && had.peek().is_some()
+            && had.all(|old| old.identity != self.mine.entries[0].identity)
+    }
+
+    /// Whether this save is at the cursor of `load`, and holds or names all of its entries.
+    pub fn accounts_for(&self, load: &Load) -> bool {
+        let kept = &load.outline.entries[..self.cut_at(&load.outline)];
+        self.is_at_cursor_of(&load.outline)
+            && (self.mine.entries.starts_with(kept)
+                || kept.iter().all(|entry| self.holds_or_removes(entry) || self.edits(entry)))
+    }
+
+    /// The run's `own` base, and the entries of `load` that this save holds or names.
+    ///
+    /// With `u1 a1 u2 a2` loaded and `u1 u3` saved, that is `u1` alone, so nothing is removed. If the
+    /// changes say `truncateAfter u1`, it is all four.
+    pub fn granted(&self, load: &Load, own: &Outline, may_have_booted: bool) -> Outline {
+        let loaded = &load.outline;
+        let is_boot = self.resumes(loaded) || (may_have_booted && self.is_at_cursor_of(loaded));
+        let has_state = own.state.is_none() && (self.mine.state.is_some() || self.names_state);
+        let state = if has_state { loaded.state } else { own.state };
+        let cursors =
+            own.cursors.clone().or(if is_boot { &load.stored_cursors } else { &own.cursors });
+        if own.entries.is_empty() && self.mine.entries.starts_with(&loaded.entries) {
+            return Outline { entries: Arc::clone(&loaded.entries), state, cursors };
+        }
+
+        let mut saved: HashMap<u64, Vec<Fingerprint>> = HashMap::new();
+        for entry in own.entries.iter().rev() {
+            saved.entry(entry.identity).or_default().push(*entry);
+        }
+        // After a message that the run has saved, a truncation means what it has saved there.
+        let is_own_cut = self.truncated_after.iter().any(|id| saved.contains_key(id));
+        let cut_at = if is_own_cut { loaded.entries.len() } else { self.cut_at(loaded) };
+        let grant = |(at, entry): (usize, &Fingerprint)| {
+            let is_granted =
+                at >= cut_at || self.holds_or_removes(entry) || (is_boot && self.edits(entry));
+            saved.get_mut(&entry.identity).and_then(Vec::pop).or(is_granted.then_some(*entry))
+        };
+        let mut entries: Vec<_> = loaded.entries.iter().enumerate().filter_map(grant).collect();
+        let rest = own.entries.iter().filter_map(|entry| saved.get_mut(&entry.identity)?.pop());
+        entries.extend(rest);
+        Outline { entries: Arc::new(entries), state, cursors }
+    }
+
+    fn entries_shared_with(&self, earlier: &Outline) -> usize {
+        let pairs = earlier.entries.iter().zip(self.mine.entries.iter());
+        let common = pairs.take_while(|(earlier, mine)| earlier == mine).count();
+        common + earlier.entries[common..].iter().filter(|e| self.holds_or_removes(e)).count()
+    }
+
+    fn holds_or_removes(&self, entry: &Fingerprint) -> bool {
+        let held = self.held.get_or_init(|| self.mine.entries.iter().copied().collect());
+        let nameless = Fingerprint { identity: NO_ID, ..*entry };
+        held.contains(entry) || held.contains(&nameless) || self.removed.contains(&entry.identity)
+    }
+
+    fn edits(&self, entry: &Fingerprint) -> bool {
+        let ids = self.ids.get_or_init(|| self.mine.entries.iter().map(|e| e.identity).collect());
+        entry.identity != NO_ID && ids.contains(&entry.identity)
+    }
+
+    /// How many entries of `earlier` this save's truncations leave.
+    fn cut_at(&self, earlier: &Outline) -> usize {
+        let after = |id: &u64| earlier.entries.iter().position(|entry| entry.identity == *id);
+        let first = self.truncated_after.iter().filter_map(after).min();
+        first.map_or(earlier.entries.len(), |at| at + 1)
+    }
+
+    fn resumes(&self, earlier: &Outline) -> bool {
+        earlier.cursors.last_out_event_id.is_some() && self.is_at_cursor_of(earlier)
+    }
+
+    fn is_at_cursor_of(&self, earlier: &Outline) -> bool {
+        earlier.cursors.last_out_event_id == self.mine.cursors.last_out_event_id
+    }
+}
