@@ -43,7 +43,11 @@ export function tenant(name: unknown): string {
 }
 
 /** A misspelt `tenant` or `kmsKeyId` would otherwise turn a protection off. */
-export function onlyKnown(options: object, names: readonly string[], code: ChatsnapErrorCode): void {
+export function onlyKnown(
+  options: object,
+  names: readonly string[],
+  code: ChatsnapErrorCode,
+): void {
   const unknown = Object.keys(options).find((name) => !names.includes(name));
   if (unknown === undefined) return;
   const message = `there is no option ${quoted(unknown)}; there are: ${names.join(", ")}`;
@@ -63,7 +67,9 @@ const RULES: Record<keyof StoreOptions | "tenant", Rule> = {
   credentials: [
     (value) => {
       const { accessKeyId, secretAccessKey, sessionToken = "" } = Object(value);
-      return [accessKeyId, secretAccessKey].every((key) => key && isText(key)) && isText(sessionToken);
+      return (
+        [accessKeyId, secretAccessKey].every((key) => key && isText(key)) && isText(sessionToken)
+      );
     },
     "{ accessKeyId, secretAccessKey, sessionToken? }, all strings",
   ],

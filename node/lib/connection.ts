@@ -57,7 +57,8 @@ export class Connection {
   /** The SDK's default storage finds its API client in the async context, so that is kept now. */
   prepare(target: Target): <R>(call: (native: Storage, old?: LoadOld) => Promise<R>) => Promise<R> {
     const failure: Failure = {};
-    const old = this.#options.migrateFrom && AsyncResource.bind(() => this.#readOld(target, failure));
+    const old =
+      this.#options.migrateFrom && AsyncResource.bind(() => this.#readOld(target, failure));
     return (call) => this.call((native) => call(native, old), failure);
   }
 

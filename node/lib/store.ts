@@ -90,7 +90,10 @@ export class Chats<TMessage = unknown, TMetadata extends object = Metadata> {
     options?: RecentOptions<TMetadata>,
   ): Promise<{ chats: RecentChat<TMetadata>[]; nextCursor: string | undefined }> {
     check.onlyKnown(options ?? {}, ["limit", "cursor", "filter"], "CHATSNAP_INVALID");
-    const [{ limit }, cursor] = [check.pageOf(options), check.optionalText(options?.cursor, "cursor")];
+    const [{ limit }, cursor] = [
+      check.pageOf(options),
+      check.optionalText(options?.cursor, "cursor"),
+    ];
     const filter = asJson(undefined, () => stringify(options?.filter ?? {}));
     const page = await this.#connection.call((storage) =>
       storage.recent(this.#tenant, limit, cursor, filter),

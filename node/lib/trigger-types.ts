@@ -15,9 +15,10 @@ export type SnapshotStorageOptions<TClientData = unknown> = StoreOptions<TClient
 };
 
 /** What `load` returns: the SDK's result, in which `nonFinalIds` is always there. */
-export type LoadResult<TMessage extends UIMessage = UIMessage> = Sdk.TranscriptLoadResult<TMessage> & {
-  nonFinalIds: string[];
-};
+export type LoadResult<TMessage extends UIMessage = UIMessage> =
+  Sdk.TranscriptLoadResult<TMessage> & {
+    nonFinalIds: string[];
+  };
 
 /** A `TranscriptStorage` for `chat.agent`, with the operations on stored chats. */
 export type SnapshotStorage<TClientData = unknown> = {
@@ -40,7 +41,10 @@ export type SnapshotStorage<TClientData = unknown> = {
   ): Promise<void>;
 
   /** Sets keys of a chat's metadata, such as its title. False if the chat is missing or deleted. */
-  update(scope: Sdk.TranscriptScope<TClientData>, change: MetadataChange<Metadata>): Promise<boolean>;
+  update(
+    scope: Sdk.TranscriptScope<TClientData>,
+    change: MetadataChange<Metadata>,
+  ): Promise<boolean>;
 
   /**
    * Erases a chat, earlier versions included, and resolves to whether there was one here. An
@@ -55,7 +59,10 @@ export type SnapshotStorage<TClientData = unknown> = {
    * Makes the chat `to.chatId`, of the same tenant, from an old one, up to and including the message
    * `to.at` if given. Resolves to its number of messages.
    */
-  fork(scope: Sdk.TranscriptScope<TClientData>, to: { chatId: string; at?: string }): Promise<number>;
+  fork(
+    scope: Sdk.TranscriptScope<TClientData>,
+    to: { chatId: string; at?: string },
+  ): Promise<number>;
 
   /** The chat's saves on a versioned bucket, newest first. */
   history(scope: Sdk.TranscriptScope<TClientData>): Promise<ChatVersion[]>;

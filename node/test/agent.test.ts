@@ -173,6 +173,23 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
     expect(await bucket.ids(chatId)).toBe("u1 a1 u2 a2 pinned u3 a3 u4 a4");
   });
 
+  it("stores nothing under a tenant that a later message names", async () => {
+    const { chatId } = newScope();
+    let tenant = "a";
+    const storage = bucket.storage({ tenant: () => tenant });
+    const refusals: string[] = [];
+    await inRun(storage, chatId, { refusals }, async (run) => {
+      await run.ask("u1");
+      tenant = "b";
+      refusals.push("CHATSNAP_INVALID", "CHATSNAP_INVALID");
+      await run.ask("u2");
+      tenant = "a";
+      await run.ask("u3");
+    });
+    expect(await storage.store.tenant("b").exists(chatId)).toBe(false);
+    expect(idsOf(await storage.load({ chatId, clientData: null }))).toBe("u1 a1 u2 a2 u3 a3");
+  });
+
   it("switches over from the SDK's default storage", async () => {
     const { chatId } = newScope();
     const snapshot = { version: 1 as const, savedAt: 1, messages: messages("u1 a1") };
@@ -227,6 +244,27 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
       expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2");
     });
 
+    it("when a fresh run's hook puts the first stored message before its own", async () => {
+      const [scope, storage] = [await existingChat(), bucket.storage()];
+      const onTurnStart = async ({ uiMessages }: { uiMessages: UIMessage[] }) => {
+        chat.history.set([...(await storage.load(scope)).messages.slice(0, 1), ...uiMessages]);
+      };
+      await inRun(storage, scope.chatId, { onTurnStart }, (run) => run.ask("u3"));
+      expect(await bucket.ids(scope.chatId)).toBe("u1 a1 u2 a2 u3 a3");
+    });
+
+    it("when a hook sets the title", async () => {
+      const [scope, storage] = [newScope(), bucket.storage()];
+      const onTurnComplete = async ({ turn }: { turn: number }) =>
+        void (turn === 0 && (await storage.update(scope, { title: "T" })));
+      await inRun(storage, scope.chatId, { onTurnComplete }, async (run) => {
+        await run.ask("u1 u2 u3");
+        await run.act("undo");
+      });
+      const stored = await storage.store.open(scope.chatId);
+      expect([idsOf(stored), stored.metadata]).toEqual(["u1 a1 u2 a2", { title: "T" }]);
+    });
+
     it("when another run of the chat saves in the same process", async () => {
       const [scope, storage] = [await existingChat("u1"), bucket.storage()];
       await inRun(storage, scope.chatId, { continuation }, async (run) => {
@@ -239,7 +277,7 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
       expect(await bucket.ids(scope.chatId)).toBe("u1 a1 other u3 a3");
     });
 
-    it("when its writer is evicted in the middle of the run", async () => {
+    it("and keeps a regenerate, when its chat has left the cache", async () => {
       const { chatId } = await existingChat("u1");
       const proxy = await startProxy(bucket.options.endpoint);
       const storage = bucket.storage({ endpoint: proxy.endpoint, memoryBudget: 0 });
@@ -247,10 +285,10 @@ describe.each(SERVERS)("a chat.agent on %s", (server) => {
         await run.ask("u2");
         await storage.load(newScope());
         proxy.takeMethods();
-        await run.ask("u3");
-        expect(proxy.takeMethods()).toBe("PUT GET PUT PUT");
+        await run.regenerate("a2b");
+        expect(proxy.takeMethods()).toBe("GET PUT PUT");
       });
-      expect(await bucket.ids(chatId)).toBe("u1 a1 u2 a2 u3 a3");
+      expect(await bucket.ids(chatId)).toBe("u1 a1 u2 a2b");
     });
   });
 });

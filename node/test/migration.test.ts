@@ -79,6 +79,23 @@ describe.each(SERVERS)("migrateFrom on %s", (server) => {
     expect(idsOf(await storage.load(scope))).toBe("u9");
   });
 
+  it("gives a tenant only the old chats that are its own", async () => {
+    const migrateFrom = { load: async () => OLD };
+    const tenant = (name: string) => name;
+    expect(() => bucket.storage({ migrateFrom, tenant })).toThrow(/ownsOldChat/);
+    expect(() => bucket.storage({ migrateFrom }).store.tenant("a")).toThrow(/ownsOldChat/);
+    const ownsOldChat = async (claim: { tenant: string }) => claim.tenant === "owner";
+    const storage = bucket.storage({ migrateFrom, tenant, ownsOldChat });
+    const pageOf = (clientData: string) => storage.load({ chatId: "old", clientData }, {});
+    expect([await pageOf("owner"), await pageOf("other")].map(idsOf)).toEqual(["u1 a1", ""]);
+  });
+
+  it("reports a failure of the old storage during a save that succeeds", async () => {
+    const [events, migrateFrom] = [[] as unknown[], { load: () => Promise.reject(new Error()) }];
+    await runOf(bucket.storage({ migrateFrom, onEvent: (e) => events.push(e) }), newScope())("u1");
+    expect(events).toMatchObject([{ call: "save", outcome: "ok", oldStorageFailures: 1 }]);
+  });
+
   it("forks a chat that has not moved", async () => {
     const { scope, storage } = setUp();
     const { chatId } = newScope();

@@ -40,8 +40,8 @@ describe.each(SERVERS)("operations on %s", (server) => {
     await save("u1 a1");
     expect([await storage.delete(scope), await storage.delete(scope)]).toEqual([true, false]);
     await expect(storage.history(scope)).rejects.toMatchObject({ code: "CHATSNAP_NOT_FOUND" });
-    await save("u1 a1 u2");
-    expect(await bucket.ids(scope.chatId)).toBe("u2");
+    await expect(save("u1 a1 u2")).rejects.toMatchObject({ code: "CHATSNAP_DELETED" });
+    expect(await bucket.ids(scope.chatId)).toBe("");
   });
 
   it("leaves a damaged object alone unless a delete is forced", async () => {

@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
+import { snapshotStorage } from "chatsnap";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
+import { stringify } from "../lib/json.js";
 import { capture, EMPTY_MIRROR, mirrorOfLoad } from "../lib/mirror.js";
 import { matches, record } from "../lib/tape.js";
 import { isSkipped, useBucket } from "./support/bucket.js";
@@ -165,5 +167,33 @@ describe("stored values", () => {
     }
     await save("u1 a1 u2");
     expect((await storage.load(scope)).messages).toEqual(messages("u1 a1 u2"));
+  });
+});
+
+describe("whatever loads also saves, and the reverse:", () => {
+  it("a state and a message nested 20,000 deep", async () => {
+    const [storage, scope] = [snapshotStorage({ url: "memory://" }), newScope()];
+    const text = `${'{"a":['.repeat(10_000)}1,"é",null${"]}".repeat(10_000)}`;
+    await runOf(storage, scope)([JSON.parse(text)], { state: JSON.parse(text) });
+    const { messages, state } = await storage.load(scope);
+    await runOf(storage, scope)([...messages, message("u2")], { state });
+    const chat = await storage.store.open(scope.chatId);
+    expect([chat.messages[0], chat.state].map(stringify)).toEqual([text, text]);
+  });
+
+  it("a message of 180 MB of Cyrillic", async () => {
+    const [storage, scope] = [snapshotStorage({ url: "memory://" }), newScope()];
+    const content = "я".repeat(90_000_000);
+    await runOf(storage, scope)([{ content }]);
+    const [loaded] = (await storage.load(scope)).messages;
+    expect(Object(loaded).content === content).toBe(true);
+  }, 180_000);
+
+  it("any value, at any depth, as JSON.stringify writes it", () => {
+    const nest = (inner: unknown) => Array.from({ length: 8000 }).reduce((list) => [list], [inner]);
+    const property = fc.property(value, (inner) => {
+      expect(stringify(nest(inner)).slice(8000, -8000)).toBe(JSON.stringify([inner]));
+    });
+    fc.assert(property, { seed: 1, numRuns: 60 });
   });
 });

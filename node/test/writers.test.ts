@@ -1,3 +1,5 @@
+import type { TranscriptChangeset } from "@trigger.dev/sdk/ai";
+import { snapshotStorage } from "chatsnap";
 import { describe, expect, it } from "vitest";
 import { SERVERS, useBucket } from "./support/bucket.js";
 import { message, messages, newScope, runOf } from "./support/chats.js";
@@ -5,9 +7,15 @@ import { startProxy } from "./support/proxy.js";
 
 const ALL = "u1 a1 u2 a2";
 const cursors = { lastOutEventId: "7" };
-const action = { reason: "action", cursors } as const;
+const deleted = { code: "CHATSNAP_DELETED" };
 
-describe.each(SERVERS)("what a run may remove, on %s", (server) => {
+type Changes = TranscriptChangeset["changes"];
+const removes = (ids: string): Changes => ids.split(" ").map((id) => ({ op: "remove", id }));
+const cutsAfter = (afterId: string): Changes => [{ op: "truncateAfter", afterId }];
+const clear = { reason: "action", cursors, changes: removes(ALL) } as const;
+const undo = { reason: "action", cursors, changes: cutsAfter("a1") } as const;
+
+describe.each(SERVERS)("runs on %s", (server) => {
   const bucket = useBucket(server);
 
   async function setUp(options: Parameters<typeof bucket.storage>[0] = {}, stored = { cursors }) {
@@ -31,137 +39,95 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
     };
   }
 
-  it("removes loaded messages from either end", async () => {
-    const { load, save, ids } = await setUp();
-    await save((await load()).slice(1, 3));
-    expect(await ids()).toBe("a1 u2");
-  });
+  describe("remove", () => {
+    it("what they have saved, whatever the changes say", async () => {
+      const { load, save, ids } = await setUp();
+      const loaded = await load();
+      await save(loaded);
+      await save(loaded.slice(1, 3));
+      expect(await ids()).toBe("a1 u2");
+    });
 
-  it("removes all but the newest few of a long chat", async () => {
-    const { load, addElsewhere, save, ids } = await setUp();
-    await addElsewhere(Array.from({ length: 2000 }, (_, n) => `m${n}`).join(" "));
-    await save((await load()).slice(-2));
-    expect(await ids()).toBe("m1998 m1999");
-  });
+    it.each([
+      ["a1 u2", removes("u1 a2")],
+      ["u1 a1", cutsAfter("a1")],
+      ["", removes(ALL)],
+    ])("what they have loaded and the changes name, to leave '%s'", async (left, changes) => {
+      for (const stored of [cursors, {} as never]) {
+        const { load, save, ids } = await setUp({}, { cursors: stored });
+        await load();
+        await save(left, { changes, cursors: stored });
+        expect(await ids()).toBe(left);
+      }
+    });
 
-  it("removes loaded messages although the rest were cloned", async () => {
-    const { load, save, ids } = await setUp();
-    await save(structuredClone(await load()).slice(0, 2), { cursors });
-    expect(await ids()).toBe("u1 a1");
-  });
+    it("nothing that the changes leave out, as when a second tab saves", async () => {
+      const { load, save, ids } = await setUp({}, { cursors: {} as never });
+      await load();
+      await save("u1 a1 u3 a3");
+      expect(await ids()).toBe(`${ALL} u3 a3`);
+    });
 
-  it("clears a chat that has no cursors", async () => {
-    const { load, save, ids } = await setUp({}, { cursors: {} as never });
-    await load();
-    const changes = ALL.split(" ").map((id) => ({ op: "remove", id }) as const);
-    await save([], { reason: "action", cursors: {}, changes });
-    expect(await ids()).toBe("");
-  });
+    it("nothing after a page was read, whatever the changes name", async () => {
+      const { storage, scope, save, ids } = await setUp();
+      await save((await storage.load(scope, {})).messages.slice(0, 2), undo);
+      expect(await ids()).toBe(ALL);
+    });
 
-  it("keeps a chat with no cursors when a fresh run's hook hands it the last message", async () => {
-    const { load, save, ids } = await setUp({}, { cursors: {} as never });
-    const list = [...(await load()).slice(-1), message("u3")];
-    const changes = list.map((message) => ({ op: "put", message }) as const);
-    await save(list, { reason: "turn-start", cursors: {}, changes });
-    expect(await ids()).toBe(`${ALL} u3`);
-  });
-
-  it("removes nothing after a page was read", async () => {
-    const { storage, scope, save, ids } = await setUp();
-    await save((await storage.load(scope, {})).messages.slice(0, 2), action);
-    expect(await ids()).toBe(ALL);
-  });
-
-  it.each([
-    ["a3 u4", "turn-start", `${ALL} a3 u4`],
-    ["u4", "turn-start", `${ALL} u4`],
-    ["u1", "turn-start", ALL],
-    ["", "action", ALL],
-  ] as const)("keeps all when a failed boot's hook loads, then '%s' is saved", async (...row) => {
-    const [saved, reason, expected] = row;
-    for (const stored of [cursors, {} as never]) {
-      const { failLoad, load, save, ids } = await setUp({}, { cursors: stored });
+    it.each([
+      ["a3 u4", `${ALL} a3 u4`],
+      ["a2 u3", `${ALL} u3`],
+      ["u1", ALL],
+      ["", ALL],
+    ])("nothing when a failed boot's hook loads, and '%s' is saved", async (saved, expected) => {
+      const { failLoad, load, save, ids } = await setUp();
       await failLoad();
       await load();
-      await save(saved, { reason, cursors: {} });
+      await save(saved, { reason: "turn-start", cursors: {} });
       await save(saved, { cursors: { lastOutEventId: "9" } });
       expect(await ids()).toBe(expected);
-    }
+    });
+
+    it.each([
+      ["u1 a1", undo, "u1 a1 unseen"],
+      ["", clear, "unseen"],
+    ])("nothing that only later loads have seen, in saving '%s'", async (saved, how, expected) => {
+      const { load, addElsewhere, save, ids } = await setUp();
+      await load();
+      await addElsewhere("unseen");
+      for (let loads = 0; loads < 20; loads++) await load();
+      await save(saved, how);
+      expect(await ids()).toBe(expected);
+    });
+
+    it("the last answer at each of a server's requests, which are all new runs", async () => {
+      const { storage, scope, load, ids } = await setUp({}, { cursors: {} as never });
+      for (const answer of ["a2b", "a2c", "a2d"]) {
+        const list = [...(await load()).slice(0, 3), message(answer)];
+        await runOf(storage, scope)(list, { changes: cutsAfter("u2") });
+        expect(await ids()).toBe(`u1 a1 u2 ${answer}`);
+      }
+    });
+
+    it("what a second load under the same run id has seen and the changes name", async () => {
+      const { load, addElsewhere, save, ids } = await setUp();
+      await save(await load());
+      await addElsewhere("x y");
+      await save((await load()).slice(0, 5), { changes: cutsAfter("x") });
+      expect(await ids()).toBe(`${ALL} x`);
+    });
+
+    it("with one GET when the chat has left the cache", async () => {
+      const { storage, proxy, load, save, ids } = await setUp({ memoryBudget: 0 });
+      const loaded = await load();
+      await storage.load(newScope());
+      proxy.takeMethods();
+      await save(loaded.slice(0, 2), undo);
+      expect([proxy.takeMethods(), await ids()]).toEqual(["GET PUT", "u1 a1"]);
+    });
   });
 
-  it("keeps all when a failed boot's hook hands the run one loaded message", async () => {
-    const { failLoad, load, save, ids } = await setUp();
-    await failLoad();
-    await save([(await load())[3], message("u3")]);
-    expect(await ids()).toBe(`${ALL} u3`);
-  });
-
-  it("keeps all when a fresh run is sent the first message again", async () => {
-    const { load, save, ids } = await setUp();
-    await load();
-    await save("u1", { reason: "turn-start", cursors: {} });
-    expect(await ids()).toBe(ALL);
-  });
-
-  it("does not clear on the strength of a load that came before a failed one", async () => {
-    const { failLoad, load, save, ids } = await setUp();
-    await load();
-    await failLoad();
-    await save([], action);
-    expect(await ids()).toBe(ALL);
-  });
-
-  it("clears after a good boot although an earlier run's boot failed", async () => {
-    const { failLoad, load, save, ids } = await setUp();
-    await failLoad();
-    await load();
-    await save([], action);
-    expect(await ids()).toBe("");
-  });
-
-  it.each([
-    ["an undo", <T>(loaded: T[]) => loaded.slice(0, 2), "u1 a1 unseen"],
-    ["an undo of clones", <T>(loaded: T[]) => structuredClone(loaded.slice(0, 2)), "u1 a1 unseen"],
-    ["a clear", () => [], "unseen"],
-  ])("spares what only a later load has seen, in %s", async (_, edit, expected) => {
-    const { load, addElsewhere, save, ids } = await setUp();
-    const booted = await load();
-    await addElsewhere("unseen");
-    await load();
-    await save(edit(booted), action);
-    expect(await ids()).toBe(expected);
-  });
-
-  it("takes neither of two loads when each has seen what the other has not", async () => {
-    const { scope, load, save, ids } = await setUp();
-    await load();
-    const other = bucket.storage();
-    await runOf(other, scope)([...(await other.load(scope)).messages.slice(0, 2), message("new")]);
-    await load();
-    await save([], action);
-    expect(await ids()).toBe("u1 a1 new");
-  });
-
-  it("spares what a later load has seen when the run's own has been pushed out", async () => {
-    const { load, addElsewhere, save, ids } = await setUp();
-    await load();
-    await addElsewhere("unseen");
-    for (let loads = 0; loads < 16; loads++) await load();
-    await save([], action);
-    expect(await ids()).toBe(`${ALL} unseen`);
-  });
-
-  it("spares what a later load has seen when another run has taken the run's own", async () => {
-    const { storage, scope, load, addElsewhere, save, ids } = await setUp();
-    const shared = await load();
-    await runOf(storage, scope)(shared);
-    await addElsewhere("unseen");
-    await load();
-    await save(shared, { cursors });
-    expect(await ids()).toBe(`${ALL} unseen`);
-  });
-
-  it("keeps two runs' turns, and two attempts'", async () => {
+  it("keep two runs' turns, and two attempts'", async () => {
     const { storage, scope, load, ids } = await setUp();
     const [first, second] = [await load(), await load()];
     await runOf(storage, scope, { runId: "a" })([...first, message("x")]);
@@ -171,15 +137,7 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
     expect(await ids()).toBe(`${ALL} y z`);
   });
 
-  it("goes on from a second load under the same run id", async () => {
-    const { load, addElsewhere, save, ids } = await setUp();
-    await save(await load());
-    await addElsewhere("x y");
-    await save((await load()).slice(0, 5));
-    expect(await ids()).toBe(`${ALL} x`);
-  });
-
-  it("saves in call order when saves are not awaited", async () => {
+  it("save in call order when saves are not awaited", async () => {
     const { load, save, ids } = await setUp();
     const loaded = await load();
     const lists = ["b", "b c", "b c d", "b", "b e"].map((more) => [...loaded, ...messages(more)]);
@@ -187,55 +145,80 @@ describe.each(SERVERS)("what a run may remove, on %s", (server) => {
     expect(await ids()).toBe(`${ALL} b e`);
   });
 
-  it("folds a failed save into the next", async () => {
+  it("fold a failed save into the next", async () => {
     const { proxy, load, save, ids } = await setUp();
     const list = [...(await load()).slice(0, 2), message("u3")];
     proxy.failing = "PUT";
-    await expect(save(list)).rejects.toMatchObject({ code: "CHATSNAP_UNAVAILABLE" });
+    await expect(save(list, undo)).rejects.toMatchObject({ code: "CHATSNAP_UNAVAILABLE" });
     proxy.failing = undefined;
-    await save([...list, message("a3")]);
+    await save([...list, message("a3")], undo);
     expect(await ids()).toBe("u1 a1 u3 a3");
   });
 
-  describe("within a memory budget", () => {
-    const memoryBudget = 400_000;
-    const big = [message("big", "x".repeat(memoryBudget))];
-
-    it("counts loads that no run claims, and an evicted load removes nothing", async () => {
-      const { storage, load, save, ids } = await setUp({ memoryBudget });
-      const other = newScope();
-      await runOf(bucket.storage(), other)(big);
+  describe("of a deleted chat", () => {
+    it.each([0, undefined])("are refused after other loads, at a budget of %s", async (budget) => {
+      const { storage, scope, load, addElsewhere, save, ids } = await setUp({
+        memoryBudget: budget,
+      });
       const loaded = await load();
-      await storage.load(other);
-      await save([...loaded.slice(0, 2), message("u3")], action);
-      expect(await ids()).toBe(`${ALL} u3`);
-    });
-
-    it("brings nothing back through an evicted writer after a delete", async () => {
-      const { storage, scope, load, save, ids } = await setUp({ memoryBudget });
-      const loaded = await load();
-      await save(loaded);
-      await runOf(storage, newScope())(big);
+      for (let loads = 0; loads < 20; loads++) await addElsewhere(`x${loads}`).then(load);
       await storage.delete(scope);
-      await save([...loaded, message("u3")]);
-      expect(await ids()).toBe("u3");
-    });
-
-    it("gives a run whose writer was dropped no one else's load", async () => {
-      const { storage, load, addElsewhere, save, ids } = await setUp({ memoryBudget: 0 });
-      const loaded = await load();
-      await save(loaded, { cursors });
-      await storage.load(newScope());
-      await addElsewhere("unseen");
       await load();
-      await save([...structuredClone(loaded), message("u3")], { cursors, turn: 1 });
-      expect(await ids()).toBe(`${ALL} unseen u3`);
+      const saving = save([...loaded, message("u3")], { state: "summary" });
+      await expect(saving).rejects.toMatchObject(deleted);
+      expect(await ids()).toBe("");
     });
 
-    it("lets the latest run undo although its chat exceeds the budget", async () => {
-      const { load, save, ids } = await setUp({ memoryBudget: 0 });
-      await save((await load()).slice(0, 2));
-      expect(await ids()).toBe("u1 a1");
+    it("are refused when they replace the history with a summary", async () => {
+      const { storage, scope, load, save } = await setUp();
+      await save(await load());
+      await storage.delete(scope);
+      await load();
+      await expect(save("summary", clear)).rejects.toMatchObject(deleted);
+    });
+
+    it("are refused when they regenerate the first answer", async () => {
+      const { storage, scope, load, save } = await setUp();
+      await save(await load());
+      await storage.delete(scope);
+      const regenerate = { reason: "turn-start", changes: cutsAfter("u1") } as const;
+      await expect(save("u1", regenerate)).rejects.toMatchObject(deleted);
+    });
+
+    it("are refused when they replay an answer after a failed load", async () => {
+      const { storage, scope, failLoad, save } = await setUp();
+      await failLoad();
+      await storage.delete(scope);
+      await expect(save("a2 u3")).rejects.toMatchObject(deleted);
+    });
+
+    it("go on once they have loaded again", async () => {
+      const { storage, scope, load, save, ids } = await setUp();
+      await save(await load());
+      await storage.delete(scope);
+      await save([...(await load()), message("u9")]);
+      expect(await ids()).toBe("u9");
     });
   });
+
+  it.each([true, false])("keep their chat's tenant (saved before: %s)", async (hasSaved) => {
+    const storage = bucket.storage<string>({ tenant: (name) => name });
+    const { chatId } = newScope();
+    const as = (clientData: string, runId = "run") =>
+      runOf(storage, { chatId, clientData }, { runId });
+    await as("a", hasSaved ? "run" : "earlier")("u1 a1");
+    await storage.load({ chatId, clientData: "a" });
+    await expect(as("b")("u1 a1 u2")).rejects.toThrow(/another tenant/);
+    await as("a")("u1 a1 u2");
+    expect(await storage.store.tenant("b").exists(chatId)).toBe(false);
+  });
+});
+
+it("refuses a deleted chat's run after thousands of other chats were loaded", async () => {
+  const [storage, scope] = [snapshotStorage({ url: "memory://", memoryBudget: 0 }), newScope()];
+  await runOf(storage, scope)(ALL);
+  const { messages } = await storage.load(scope);
+  for (let loads = 0; loads < 5000; loads++) await storage.load(newScope());
+  await storage.delete(scope);
+  await expect(runOf(storage, scope)(messages)).rejects.toMatchObject(deleted);
 });

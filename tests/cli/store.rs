@@ -84,9 +84,12 @@ impl Store {
     }
 }
 
+/// The document, less when it was saved and under which name.
 pub fn timeless(document: &str) -> Value {
     let mut document: Value = serde_json::from_str(document).unwrap();
-    document.as_object_mut().unwrap().remove("savedAt");
+    for about in ["savedAt", "createdAt", "updatedAt", "chatId", "tenant"] {
+        document.as_object_mut().unwrap().remove(about);
+    }
     document
 }
 

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 
 use crate::{
-    harness::{KEY, Rig, Run, builder, bulk, load, stored, words},
+    harness::{KEY, PATIENT, Rig, Run, builder, bulk, load, stored, words},
     support::{ACCESS_KEY, Action, REGION, SECRET_KEY, Server, on_servers},
 };
 
@@ -54,6 +54,8 @@ async fn passing_faults_are_retried(server: Server) {
     let mut mine = "u0".to_owned();
     for (turn, (fault, _)) in errors().into_iter().enumerate() {
         rig.proxy.next("GET", 2, fault.clone());
+        // A storage with nothing cached, so that the reply has a body.
+        run.storage = rig.with_timeout(PATIENT);
         assert_eq!(words(run.load().await.unwrap().entries()), mine);
         assert_eq!(rig.methods(), "GET GET GET", "{fault:?}");
         // A PUT's reply has no body to cut.
@@ -102,7 +104,7 @@ async fn lasting_faults_end_in_an_error_and_the_next_save_makes_up_for_it() {
         let rig = Rig::with(Server::Minio, "u1").await;
         let mut run = hasty(&rig, BRIEF, "u1").await;
         rig.proxy.always(fault.clone());
-        assert_gave_up(&Run::blind(&run.storage).load().await.unwrap_err(), cause);
+        assert_gave_up(&Run::blind(&rig.with_timeout(BRIEF)).load().await.unwrap_err(), cause);
         if matches!(fault, Action::Error(..) | Action::Reset | Action::Hang) {
             assert_gave_up(&run.try_save("u1 a1").await.unwrap_err(), cause);
         }
@@ -195,7 +197,7 @@ async fn a_large_blob_on_a_slow_link_completes_long_after_the_timeout() {
     let started = Instant::now();
     run.save_entries(large.clone()).await.unwrap();
     let uploaded = Instant::now();
-    assert_eq!(load(&run.storage).await.entries(), large);
+    assert_eq!(load(&rig.with_timeout(patience)).await.entries(), large);
     assert!(
         uploaded - started > patience && uploaded.elapsed() > patience,
         "the link was not slow"

@@ -237,7 +237,7 @@ impl TranscriptStorage for Custom {
 async fn a_failed_load_is_an_error_that_names_the_chat() {
     let storage = Custom { outage: Mutex::new(Outage::Down), ..Custom::default() };
     let error = Conversation::open_in(storage, "c\n1").await.unwrap_err();
-    assert_eq!(error.to_string(), r#"chat "c\n1": it is down"#);
+    assert_eq!(error.to_string(), r#"chat "c\n1": the storage failed; see this error's source"#);
 }
 
 #[tokio::test]

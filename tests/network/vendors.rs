@@ -89,7 +89,7 @@ async fn an_erasure_is_not_finished_while_kept_versions_cannot_be_told_apart() {
     assert_fails(delete().await, ErrorKind::Unavailable, "listing of versions lacks");
     proxy.set_rule(like_r2);
     assert_fails(delete().await, ErrorKind::Unsupported, "not yet erased");
-    assert_eq!(bucket.versions(KEY).await.len(), 2);
+    assert_eq!(bucket.versions(KEY).await.len(), 3, "the chat, and a tombstone for each try");
 
     // The ETag finds the tombstone where the version id does not get through.
     proxy.always(Action::EditReply(|head| _ = head.remove("x-amz-version-id")));

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
 import { chat, type TranscriptStorage } from "@trigger.dev/sdk/ai";
 import { type MockChatAgentOptions, mockChatAgent } from "@trigger.dev/sdk/ai/test";
-import { stepCountIs, tool } from "ai";
+import { stepCountIs, tool, type UIMessageChunk } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
 import { expect, vi } from "vitest";
 import { z } from "zod";
@@ -16,13 +16,17 @@ type AgentOptions = Parameters<typeof chat.agent>[0];
 
 type RunOptions = Pick<
   AgentOptions,
-  "compaction" | "pendingMessages" | "onBoot" | "onTurnStart"
+  "compaction" | "pendingMessages" | "onBoot" | "onTurnStart" | "onTurnComplete"
 > & {
   continuation?: boolean;
   /** What the SDK's default storage holds. */
   snapshot?: MockChatAgentOptions["snapshot"];
   /** What the model streams at its next calls, before it goes back to plain answers. */
   script?: (Part | Error)[][];
+  /** What the output stream replays when the run boots. */
+  tail?: UIMessageChunk[];
+  /** The codes of the saves that are to fail. */
+  refusals?: string[];
   /** Runs as the tool `work`. */
   work?: () => Promise<void>;
 };
@@ -55,7 +59,7 @@ function streamOf(parts: (Part | Error)[]): ReadableStream<Part> {
 }
 
 function startRun(storage: TranscriptStorage, chatId: string, options: RunOptions = {}) {
-  const { continuation, snapshot, script = [], work, ...hooks } = options;
+  const { continuation, snapshot, script = [], work, tail, refusals = [], ...hooks } = options;
   /** What the model was sent at each call, as JSON. */
   const prompts: string[] = [];
   const errors: unknown[] = [];
@@ -75,7 +79,7 @@ function startRun(storage: TranscriptStorage, chatId: string, options: RunOption
     storage: {
       ...storage,
       async save(context, changeset) {
-        await storage.save(context, changeset).catch((error) => errors.push(error));
+        await storage.save(context, changeset).catch((error) => errors.push(error.code));
         if (changeset.reason !== "turn-start") settled++;
       },
     },
@@ -101,13 +105,14 @@ function startRun(storage: TranscriptStorage, chatId: string, options: RunOption
   });
   const taskContext = { ctx: { run: { id: randomUUID() } } };
   const harness = mockChatAgent(agent, { chatId, continuation, snapshot, taskContext });
+  harness.seedSessionOutTail(tail);
 
   /** The harness resolves before the turn's last save, and the runtime only logs a failed one. */
   async function saved(send: () => Promise<unknown>): Promise<void> {
     const before = settled;
     await send();
     await vi.waitUntil(() => settled > before, { timeout: 30_000, interval: 5 });
-    expect(errors).toEqual([]);
+    expect(errors).toEqual(refusals);
   }
 
   return {

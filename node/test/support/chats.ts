@@ -30,7 +30,7 @@ type Details = Partial<Pick<TranscriptChangeset, "reason" | "cursors" | "changes
   turn?: number;
 };
 
-/** The `save` of one run, called by hand. Unless given, its `changes` throw if they are read. */
+/** The `save` of one run, called by hand. Unless given, it has no `changes`. */
 export function runOf<T>(
   storage: Pick<TranscriptStorage<T>, "save">,
   scope: { chatId: string; clientData: T },
@@ -47,10 +47,7 @@ export function runOf<T>(
       { ...scope, turn, trigger, runId, ctx },
       {
         reason,
-        get changes() {
-          if (details.changes) return details.changes;
-          throw new Error("the storage read `changes`");
-        },
+        changes: details.changes ?? [],
         transcript: { entries, state },
         cursors,
       },

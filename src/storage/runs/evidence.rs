@@ -165,22 +165,35 @@ impl<'a> Evidence<'a> {
             return Outline { entries: Arc::clone(&loaded.entries), state, cursors };
         }
 
-        let mut saved: HashMap<u64, Vec<Fingerprint>> = HashMap::new();
-        for entry in own.entries.iter().rev() {
-            saved.entry(entry.identity).or_default().push(*entry);
-        }
+        let saved: HashSet<u64> = own.entries.iter().map(|entry| entry.identity).collect();
         // After a message that the run has saved, a truncation means what it has saved there.
-        let is_own_cut = self.truncated_after.iter().any(|id| saved.contains_key(id));
+        let is_own_cut = self.truncated_after.iter().any(|id| saved.contains(id));
         let cut_at = if is_own_cut { loaded.entries.len() } else { self.cut_at(loaded) };
-        let grant = |(at, entry): (usize, &Fingerprint)| {
-            let is_granted =
-                at >= cut_at || self.holds_or_removes(entry) || (is_boot && self.edits(entry));
-            saved.get_mut(&entry.identity).and_then(Vec::pop).or(is_granted.then_some(*entry))
+        let is_granted = |&(at, entry): &(usize, &Fingerprint)| {
+            !saved.contains(&entry.identity)
+                && (at >= cut_at || self.holds_or_removes(entry) || (is_boot && self.edits(entry)))
         };
-        let mut entries: Vec<_> = loaded.entries.iter().enumerate().filter_map(grant).collect();
-        let rest = own.entries.iter().filter_map(|entry| saved.get_mut(&entry.identity)?.pop());
-        entries.extend(rest);
-        Outline { entries: Arc::new(entries), state, cursors }
+        let granted = loaded.entries.iter().enumerate().filter(is_granted).map(|(_, entry)| *entry);
+        Outline { entries: Arc::new(self.interleave(&own.entries, granted)), state, cursors }
+    }
+
+    /// Keeps the order of both lists, and puts a granted entry where this save has it. Otherwise the
+    /// merge would take it for one that the run has moved.
+    fn interleave(
+        &self,
+        own: &[Fingerprint],
+        granted: impl Iterator<Item = Fingerprint>,
+    ) -> Vec<Fingerprint> {
+        let places: HashMap<u64, usize> =
+            self.mine.entries.iter().map(|e| e.identity).zip(1..).collect();
+        let place = |entry: &Fingerprint| places.get(&entry.identity).copied().unwrap_or(0);
+        let (mut own, mut both) = (own.iter().peekable(), Vec::new());
+        for entry in granted {
+            both.extend(std::iter::from_fn(|| own.next_if(|own| place(own) < place(&entry))));
+            both.push(entry);
+        }
+        both.extend(own);
+        both
     }
 
     fn entries_shared_with(&self, earlier: &Outline) -> usize {
