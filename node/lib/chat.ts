@@ -183,6 +183,15 @@ export class Chat<TMessage = unknown, TMetadata extends object = Metadata> {
     return this.#connection.settle(this.#native.save());
   }
 
+  /**
+   * A new handle on the chat as it is stored now. Unlike `open`, it fails with `CHATSNAP_DELETED` if
+   * the chat was deleted since this one was opened.
+   */
+  async reopen(): Promise<Chat<TMessage, TMetadata>> {
+    const native = await this.#connection.settle(this.#native.reopen());
+    return new Chat(this.id, this.#connection, native);
+  }
+
   #json(value: unknown): string {
     return asJson(this.id, () => stringify(value));
   }

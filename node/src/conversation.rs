@@ -191,6 +191,11 @@ impl OpenChat {
     }
 
     #[napi]
+    pub async fn reopen(&self) -> Result<OpenChat> {
+        self.chat.reopen().await.map(Self::new).map_err(to_js)
+    }
+
+    #[napi]
     pub async fn save(&self) -> Result<Report> {
         let report = self.chat.save().await.map_err(to_js)?;
         let SaveReport { merged, state_gave_way, edits_gave_way, .. } = report;

@@ -70,6 +70,24 @@ impl Conversation {
         storage: impl TranscriptStorage + 'static,
         scope: impl Into<Scope>,
     ) -> Result<Self> {
+        Self::load(Arc::new(storage), scope.into()).await
+    }
+
+    /// The same chat as it is stored now: with other writers' changes, and without the unsaved
+    /// edits made here. Unlike opening it afresh, this fails with [`ErrorKind::Deleted`] if the chat
+    /// has been deleted since it was opened.
+    pub async fn reopen(&self) -> Result<Self> {
+        Self::load(Arc::clone(&self.storage), self.scope().clone()).await?.following(&self.writer)
+    }
+
+    fn following(self, earlier: &Writer) -> Result<Self> {
+        match self.writer.follows(earlier) {
+            true => Ok(self),
+            false => Err(self.named(ErrorKind::Deleted.because("it was deleted"))),
+        }
+    }
+
+    async fn load(storage: Arc<dyn TranscriptStorage>, scope: Scope) -> Result<Self> {
         let context = SaveContext::new(scope);
         let mut writer = Writer::new();
         let loaded = storage.load(&context.scope, &mut writer).await;
@@ -77,7 +95,7 @@ impl Conversation {
         let transcript = with_ids(Arc::clone(&loaded.transcript));
         let partials = transcript.entries.iter().filter(|entry| !entry.is_final);
         let mut chat = Self {
-            storage: Arc::new(storage),
+            storage,
             context,
             continuation: !loaded.is_empty(),
             partial_ids: partials.map(|entry| entry.id().to_owned()).collect(),

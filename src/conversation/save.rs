@@ -103,6 +103,16 @@ impl SharedConversation {
         self.chat.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Waits for earlier saves, then [reads the chat again](Conversation::reopen).
+    pub async fn reopen(&self) -> Result<Conversation> {
+        let writer = self.writer.lock().await;
+        let (storage, scope) = {
+            let chat = self.lock();
+            (Arc::clone(&chat.storage), chat.scope().clone())
+        };
+        Conversation::load(storage, scope).await?.following(&writer)
+    }
+
     /// Waits for earlier saves, then [stores](Conversation::save_with_report) every edit so far.
     pub async fn save(&self) -> Result<SaveReport> {
         let mut writer = self.writer.lock().await;

@@ -66,10 +66,11 @@ impl Message {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_matches([' ', '\t', '\r', '\n']);
         Ok(match Fields::only(text, shape::HEAD) {
-            Some(fields) => Self {
-                known_role: shape::evident_role(&fields),
-                ..Self::trusted(&fields.string("id").unwrap_or_default(), text)
-            },
+            Some(fields) => {
+                let id = fields.string("id").filter(|id| !shape::PLACEHOLDER_IDS.contains(&&**id));
+                let known_role = shape::evident_role(&fields);
+                Self { known_role, ..Self::trusted(&id.unwrap_or_default(), text) }
+            }
             None => Self::trusted("", json::from_str::<&RawValue>(text)?.get()),
         })
     }
@@ -95,8 +96,8 @@ impl Message {
         }
     }
 
-    /// The message's `id`. If that is missing, or is not a string of whole characters, it is the id
-    /// that the message was [given](Self::with_id), or else `""`.
+    /// The message's `id`. If that is missing, a placeholder such as `FAKE_ID`, or not a string of
+    /// whole characters, it is the id that the message was [given](Self::with_id), or else `""`.
     pub fn id(&self) -> &str {
         let at = self.id_at.map_or(self.as_str().len(), usize::from);
         &self.text[at..at + self.id_len as usize]

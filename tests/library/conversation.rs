@@ -309,3 +309,20 @@ async fn a_row_store_refuses_a_repeated_id_and_keeps_what_it_has() {
     let stored = Conversation::open_in(storage, "chat").await.unwrap();
     assert_eq!(stored.entries(), [Entry::finished(message("u1"))]);
 }
+
+#[tokio::test]
+async fn reopening_shows_other_writers_and_stops_at_a_deletion() -> chatsnap::Result<()> {
+    let storage = chatsnap::SnapshotStorage::open("memory://")?;
+    let first = Conversation::open_in(storage.clone(), "reopened").await?;
+    let mut other = first.reopen().await?;
+    other.append(Message::user("Hello"));
+    other.save().await?;
+    let seen = first.reopen().await?;
+    assert_eq!(seen.entries(), other.entries());
+
+    storage.delete(first.scope(), chatsnap::Force::No).await?;
+    for chat in [first, other, seen] {
+        assert_eq!(chat.reopen().await.unwrap_err().kind(), ErrorKind::Deleted);
+    }
+    Ok(())
+}

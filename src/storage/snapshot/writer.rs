@@ -84,6 +84,11 @@ impl Writer {
         self.emptied_at = Some(self.attempts);
     }
 
+    /// Whether what this writer has loaded is the chat that `earlier` knew, with no deletion between.
+    pub(crate) fn follows(&self, earlier: &Self) -> bool {
+        self.stored.as_ref().is_none_or(|stored| earlier.life.admits(stored.header()))
+    }
+
     /// Starts afresh if this writer was last used on another chat or storage.
     pub(crate) fn bind(&mut self, place: String) {
         if self.place != place {

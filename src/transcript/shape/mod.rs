@@ -27,3 +27,7 @@ pub(crate) use tool::{Step, Tool};
 #[allow(unused_imports)] // Until the merge calls it.
 pub(crate) use turn::belongs_to_previous;
 pub(crate) use turn::{answer_start, without_stranded_reasoning};
+
+/// What the Agents SDKs for JavaScript and Python put in each item whose provider gives no id. Taken
+/// for ids, they would make two writers' answers one message.
+pub(crate) const PLACEHOLDER_IDS: [&str; 2] = ["FAKE_ID", "__fake_id__"];
