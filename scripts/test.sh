@@ -23,11 +23,13 @@ run_tests() {
   have zstd || skipped="${skipped:+$skipped }zstd"
   export CHATSNAP_TEST_SKIPPED=$skipped
   if [ -z "$skipped" ]; then cargo test -- --include-ignored; else rust_tests_without "$skipped"; fi
+  have chromium || CHATSNAP_TEST_SKIPPED="$skipped chromium"
   npm ci
   npm test
   if [ -n "$skipped" ]; then
-    say "Passed, but skipped the tests that need: $skipped. With micromamba, mamba or conda, all run."
+    say "Passed, but skipped the tests that need: $skipped. With micromamba, mamba or conda, they run."
   fi
+  have chromium || say "Passed, but skipped the Next.js example: it needs chromium on the PATH."
 }
 
 case ${1:-} in
@@ -42,6 +44,7 @@ esac
 
 have cargo || die "cargo is not on the PATH: install Rust"
 have npm || die "npm is not on the PATH: install Node.js"
+have chromium || [ -n "$available" ] || die "the tests need chromium: apt install chromium"
 
 # The tests check that the stock tool opens a blob.
 if ! have zstd; then
