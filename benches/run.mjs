@@ -102,6 +102,15 @@ const parts = {
     });
   },
 
+  sealed() {
+    const results = measure((file) => rust("sealed", file), kinds.map(quickly), 60);
+    grid("Rust, sealed", results, {
+      "Save over floor": ratio("save", "floorSave"),
+      "Load over plain": ratio("load", "plainLoad"),
+      "Newest 50 over plain": ratio("page", "plainPage"),
+    });
+  },
+
   throughput() {
     const results = measure((file) => rust("throughput", file), kinds.map(quickly), 24, [1 << 20]);
     // Totals, not medians: the repacking after a few of the saves has to count.

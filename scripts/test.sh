@@ -20,7 +20,9 @@ rust_tests_without() {
 
 run_tests() {
   local skipped=$CHATSNAP_TEST_SKIPPED
-  have zstd || skipped="${skipped:+$skipped }zstd"
+  for tool in zstd age-keygen; do
+    have "$tool" || skipped="${skipped:+$skipped }$tool"
+  done
   export CHATSNAP_TEST_SKIPPED=$skipped
   if [ -z "$skipped" ]; then cargo test -- --include-ignored; else rust_tests_without "$skipped"; fi
   have chromium || CHATSNAP_TEST_SKIPPED="$skipped chromium"
@@ -46,12 +48,14 @@ have cargo || die "cargo is not on the PATH: install Rust"
 have npm || die "npm is not on the PATH: install Node.js"
 have chromium || [ -n "$available" ] || die "the tests need chromium: apt install chromium"
 
-# The tests check that the stock tool opens a blob.
-if ! have zstd; then
-  prefix=$PWD/.servers/tools/zstd
-  [ -x "$prefix/bin/zstd" ] || conda_install "$prefix" zstd || [ -n "$available" ] ||
-    die "the tests need the zstd command: apt install zstd, or brew install zstd"
+# The tests check that the stock tools open a blob.
+for need in zstd:zstd age-keygen:age; do
+  tool=${need%:*} package=${need#*:}
+  have "$tool" && continue
+  prefix=$PWD/.servers/tools/$package
+  [ -x "$prefix/bin/$tool" ] || conda_install "$prefix" "$package" || [ -n "$available" ] ||
+    die "the tests need the $package command: apt install $package, or brew install $package"
   PATH=$PATH:$prefix/bin
-fi
+done
 
 exec scripts/servers.sh run $available scripts/test.sh --servers-are-up

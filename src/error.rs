@@ -40,6 +40,8 @@ pub enum ErrorKind {
     Deleted,
     /// The stored object is not a readable chat.
     Damaged,
+    /// The chat is sealed under a key that was not given, or no key could be had to seal it with.
+    NoKey,
     /// A later release wrote the stored object.
     NewerFormat,
     /// The chat is larger than the storage's limit.
@@ -63,6 +65,7 @@ impl ErrorKind {
             Self::Conflict => "CHATSNAP_CONFLICT",
             Self::Deleted => "CHATSNAP_DELETED",
             Self::Damaged => "CHATSNAP_DAMAGED",
+            Self::NoKey => "CHATSNAP_NO_KEY",
             Self::NewerFormat => "CHATSNAP_NEWER_FORMAT",
             Self::TooLarge => "CHATSNAP_TOO_LARGE",
             Self::Invalid => "CHATSNAP_INVALID",
@@ -138,6 +141,10 @@ impl Error {
             "the chat is larger than the limit of {limit} bytes, uncompressed; \
              shorten the chat or raise the storage's size limit"
         ))
+    }
+
+    pub(crate) fn wrong_key() -> Self {
+        ErrorKind::NoKey.because("it is sealed under a key that is not among those given")
     }
 
     /// serde quotes the offending value in data errors, so only their position is kept.

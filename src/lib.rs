@@ -35,6 +35,7 @@ mod conversation;
 mod error;
 mod format;
 mod operations;
+mod seal;
 mod storage;
 mod transcript;
 
@@ -47,8 +48,10 @@ pub use conversation::{Conversation, SharedConversation};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Document;
 pub use operations::{
-    ChatInfo, Copied, Erasure, Outcome, Outcomes, Recent, RecentChat, RecentOptions, Selection,
+    ChatInfo, Copied, Erasure, Outcome, Outcomes, Recent, RecentChat, RecentOptions, Sealing,
+    Selection,
 };
+pub use seal::Key;
 pub use storage::{
     Builder, ContextEvent, DEFAULT_SIZE_LIMIT, Event, Force, MemoryStorage, Runs, SaveContext,
     Scope, SnapshotStorage, TranscriptStorage, Trigger, Writer, conformance,

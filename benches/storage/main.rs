@@ -1,6 +1,7 @@
 //! The Rust half of the benchmark, which `benches/run.sh` drives. It plays a workload file and
 //! prints the samples as JSON.
 
+mod sealed;
 mod sides;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -51,12 +52,13 @@ async fn main() {
     let steps: Vec<Step> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let bucket = Server::Minio.bucket().await;
     let client = support::client(endpoint);
-    let storage =
-        SnapshotStorage::builder().url(bucket.url("")).client(client.clone()).build().unwrap();
+    let builder = SnapshotStorage::builder().url(bucket.url("")).client(client.clone());
+    let storage = builder.clone().build().unwrap();
     let place = Place { client, bucket: bucket.name().to_owned() };
     // On a worker thread, where an application's tasks run.
     let samples = match mode.as_str() {
         "throughput" => tokio::spawn(throughput::run(storage, place, steps)).await,
+        "sealed" => tokio::spawn(sealed::run(builder, place, steps)).await,
         _ => tokio::spawn(play(storage, place, steps)).await,
     };
     println!("{}", serde_json::to_string(&samples.unwrap()).unwrap());

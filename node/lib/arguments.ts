@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev/sdk/ai";
 import { ChatsnapError, type ChatsnapErrorCode, inChat, quoted } from "./error.js";
+import { isKeyList } from "./keys.js";
 import type { RunSave } from "./native.js";
 import type { Cursors, StoreOptions } from "./options.js";
 
@@ -73,6 +74,11 @@ const RULES: Record<keyof StoreOptions | "tenant", Rule> = {
     },
     "{ accessKeyId, secretAccessKey, sessionToken? }, all strings",
   ],
+  keys: [
+    (value) => typeof value === "function" || isKeyList(value),
+    "[current, ...older], all strings, or a function that gives those",
+  ],
+  keyCacheMs: AMOUNT,
   kmsKeyId: STRING,
   sseS3: [(value) => typeof value === "boolean", "true or false"],
   tenant: FUNCTION,

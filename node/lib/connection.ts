@@ -5,6 +5,7 @@ import { checkOptions } from "./arguments.js";
 import { withEnvironment } from "./environment.js";
 import { ChatsnapError, fromNative } from "./error.js";
 import { stringify } from "./json.js";
+import { nativeKeys } from "./keys.js";
 import { idOf } from "./mirror.js";
 import { binary, type Chat, type Feed, type LoadOld, type Storage } from "./native.js";
 import type { OldStorage, StoreOptions } from "./options.js";
@@ -28,7 +29,8 @@ export class Connection {
     const { Storage } = binary();
     try {
       const keepsEvents = this.#options.onEvent !== undefined;
-      this.#native = withEnvironment((env) => new Storage({ ...this.#options, env }, keepsEvents));
+      const options = { ...this.#options, keys: nativeKeys(this.#options.keys) };
+      this.#native = withEnvironment((env) => new Storage({ ...options, env }, keepsEvents));
     } catch (error) {
       throw fromNative(error);
     }

@@ -1,5 +1,6 @@
 export type { Chat, ChatEntry, Metadata, MetadataChange, SaveReport } from "./chat.js";
 export { ChatsnapError, type ChatsnapErrorCode } from "./error.js";
+export { generateKey, type KeyFunction, type Keys } from "./keys.js";
 export type { ChatsnapEvent, Cursors, OldChatClaim, OldStorage, StoreOptions } from "./options.js";
 export type {
   ChatDocument,

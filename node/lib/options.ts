@@ -1,4 +1,5 @@
 import type { ChatsnapErrorCode } from "./error.js";
+import type { KeyFunction, Keys } from "./keys.js";
 
 /** Settings for `chatStore`. Whatever is not given comes from the AWS environment. */
 export type StoreOptions<TClientData = unknown> = {
@@ -12,6 +13,13 @@ export type StoreOptions<TClientData = unknown> = {
   credentials?:
     | { accessKeyId: string; secretAccessKey: string; sessionToken?: string | undefined }
     | undefined;
+  /**
+   * Seals chats so that the storage provider cannot read them: `[current, ...older]`, or a function
+   * that gives each tenant's. The default is the file that `CHATSNAP_KEY_FILE` names, if any.
+   */
+  keys?: Keys | KeyFunction | undefined;
+  /** How long an answer of a `keys` function is used: 60,000 ms by default. */
+  keyCacheMs?: number | undefined;
   /** Has the server encrypt every write with this KMS key: an id, an ARN or an alias. */
   kmsKeyId?: string | undefined;
   /** Asks for SSE-S3 (`AES256`) with every write, as some buckets' policies demand. */

@@ -132,6 +132,15 @@ export class Chats<TMessage = unknown, TMetadata extends object = Metadata> {
     return this.#connection.call((storage) => storage.prune(this.#tenant, before));
   }
 
+  /**
+   * Seals each of these chats under the current key. Resolves to how many it sealed, and how many
+   * earlier versions it found that are plain or under another key. `eraseVersions` erases those.
+   */
+  rekey(options?: { eraseVersions?: boolean }): Promise<{ sealed: number; staleVersions: number }> {
+    const erases = options?.eraseVersions === true;
+    return this.#connection.call((storage) => storage.rekey(this.#tenant, erases));
+  }
+
   /** Every chat, in no useful order. */
   async *list(): AsyncGenerator<ChatInfo, void, undefined> {
     type Listed = Omit<ChatInfo, "savedAt"> & { savedAt: number };

@@ -5,6 +5,7 @@ mod command;
 mod conversation;
 mod error;
 mod feed;
+mod keys;
 mod loaded;
 mod old_storage;
 mod operations;
@@ -13,4 +14,5 @@ mod storage;
 mod texts;
 
 pub use command::run_command;
+pub use keys::generate_key;
 pub use rules::{diff, reduce};

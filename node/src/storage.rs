@@ -10,12 +10,13 @@ use chatsnap::{
     Change, Changeset, Conversation, Cursors, Error, ErrorKind, Event, PageOptions, Reason, Runs,
     SaveContext, Scope, SnapshotStorage, TranscriptStorage, aws_sdk_s3::config,
 };
-use napi::Result;
+use napi::{Either, Result};
 use napi_derive::napi;
 
 use crate::{
     conversation::OpenChat,
     error::to_js,
+    keys::{AskKeys, with_keys},
     loaded::Loaded,
     old_storage::{LoadOld, OldStorage},
     texts::Texts,
@@ -36,6 +37,8 @@ pub struct Options {
     pub region: Option<String>,
     pub credentials: Option<Credentials>,
     pub kms_key_id: Option<String>,
+    pub keys: Option<Either<String, AskKeys>>,
+    pub key_cache_ms: Option<f64>,
     pub size_limit: Option<f64>,
     pub timeout_ms: Option<f64>,
     pub sse_s3: Option<bool>,
@@ -100,6 +103,12 @@ impl Storage {
         }
         if let Some(key_id) = options.kms_key_id {
             builder = builder.kms_key_id(key_id);
+        }
+        if let Some(keys) = options.keys {
+            builder = with_keys(builder, keys)?;
+        }
+        if let Some(millis) = options.key_cache_ms {
+            builder = builder.key_cache(Duration::from_millis(millis as u64));
         }
         if let Some(bytes) = options.size_limit {
             builder = builder.size_limit(bytes as usize);

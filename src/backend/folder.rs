@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use super::{
     Backend, Check, Limits, Listed, Object, Revision, Version, Want, detached, meter, off_thread,
 };
-use crate::{Error, ErrorKind, Result, format::TOMBSTONE_LEN};
+use crate::{Error, ErrorKind, Result, format::TOMBSTONE_LEN, seal::HEAD_LEN};
 
 // No chat's or tenant's name begins with a dot.
 const LOCK: &str = ".lock";
@@ -83,7 +83,7 @@ impl Backend for Folder {
             Want::Whole | Want::Unless(_) => (usize::MAX, None),
             Want::Tail(len) => (len, None),
             Want::Range(range) => (0, Some(range)),
-            Want::Version(_) => return Err(no_versions()),
+            Want::Version(_) | Want::VersionHead(_) => return Err(no_versions()),
         };
         let read = move |path: &Path| {
             let Some(mut file) = if_present(File::open(path))? else { return Ok(Ok(None)) };
@@ -97,7 +97,9 @@ impl Backend for Folder {
             let range = range.filter(|range| range.end <= len);
             let range = range.unwrap_or(if tail == 0 { 0 } else { len.saturating_sub(tail) }..len);
             let (start, bytes) = (range.start, read_range(&mut file, range)?.into());
-            Ok(Ok(Some(Object { bytes, start, len, revision, modified: metadata.modified()? })))
+            let head = read_range(&mut file, 0..if start > 0 { len.min(HEAD_LEN) } else { 0 })?;
+            let (head, modified) = (head.into(), metadata.modified()?);
+            Ok(Ok(Some(Object { bytes, start, head, len, revision, modified })))
         };
         let object = self.at(key, read).await??;
         let len = object.as_ref().map_or(0, |object| object.bytes.len());

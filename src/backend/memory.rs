@@ -65,7 +65,7 @@ impl Backend for Memory {
         let contents = self.contents();
         let mut versions = contents.keys.get(key).into_iter().flatten().rev();
         let is_wanted = |object: &&Object| match want {
-            Want::Version(id) => object.revision.etag == id,
+            Want::Version(id) | Want::VersionHead(id) => object.revision.etag == id,
             _ => true,
         };
         let Some(object) = versions.find(is_wanted) else { return Ok(None) };
@@ -97,7 +97,8 @@ impl Backend for Memory {
         let etag = contents.writes.to_string();
         let revision = Revision { version: Some(etag.clone()), etag };
         let (len, modified) = (body.len(), SystemTime::now());
-        let object = Object { bytes: body, start: 0, len, revision: revision.clone(), modified };
+        let (head, bytes) = (body.clone(), body);
+        let object = Object { bytes, start: 0, head, len, revision: revision.clone(), modified };
         contents.keys.entry(key.to_owned()).or_default().push(object);
         Ok(Some(revision))
     }
@@ -139,6 +140,13 @@ impl Backend for Memory {
         if let Some(versions) = self.contents().keys.get_mut(key) {
             let kept = versions.iter().position(|object| object.revision == *revision);
             versions.drain(..kept.unwrap_or(0));
+        }
+        Ok(())
+    }
+
+    async fn erase_version(&self, key: &str, id: &str) -> Result<()> {
+        if let Some(versions) = self.contents().keys.get_mut(key) {
+            versions.extract_if(..versions.len() - 1, |it| it.revision.etag == id).for_each(drop);
         }
         Ok(())
     }

@@ -67,6 +67,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Erases everything that `key` held before the write `revision`.
     async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()>;
 
+    /// Erases one of the [versions](Self::versions) that is not the latest.
+    async fn erase_version(&self, _key: &str, _id: &str) -> Result<()> {
+        Err(crate::ErrorKind::Unsupported.because("this store keeps no earlier versions"))
+    }
+
     /// Removes `key` if it is still at `revision`, and if that cannot race with a save.
     async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool>;
 
@@ -106,6 +111,8 @@ pub(crate) enum Want<'a> {
     Tail(usize),
     Range(Range<usize>),
     Version(&'a str),
+    /// As much of a version's beginning as the head of a seal can take.
+    VersionHead(&'a str),
 }
 
 /// An object, or a part of one.
@@ -114,6 +121,8 @@ pub(crate) struct Object {
     pub bytes: Bytes,
     /// Where `bytes` begin in the object.
     pub start: usize,
+    /// With a part: the beginning of the object, if the reply tells it. A seal's head is there.
+    pub head: Bytes,
     /// The whole object's length.
     pub len: usize,
     pub revision: Revision,

@@ -40,6 +40,9 @@ pub struct StoreArgs {
     /// The tenant whose chats are meant
     #[arg(long, global = true)]
     pub tenant: Option<String>,
+    /// Seal and open chats with the age keys in this file; the first seals [env: CHATSNAP_KEY_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub key_file: Option<PathBuf>,
     /// Have the server encrypt what is written with this KMS key
     #[arg(long, global = true, env = "CHATSNAP_KMS_KEY_ID", hide_env_values = true)]
     #[arg(value_name = "KEY")]
@@ -137,6 +140,20 @@ Examples:
         /// Only this chat
         id: Option<String>,
     },
+    /// Write a new key to a file that only you can read
+    #[command(after_help = "Examples:\n  chatsnap keygen chatsnap.key")]
+    Keygen {
+        /// The file, which must not exist
+        file: PathBuf,
+    },
+    /// Seal every chat under the current key, then erase the versions that are not under it
+    #[command(after_help = "\
+Covers every tenant unless --tenant is given. It is safe beside live agents, and to run again.
+
+Examples:
+  chatsnap rekey --key-file chatsnap.key --dry-run
+  chatsnap rekey --key-file chatsnap.key --yes")]
+    Rekey(Consent),
     /// Check credentials, bucket, permissions, conditional writes and versioning
     #[command(after_help = "Examples:\n  chatsnap doctor --url s3://my-bucket/chats")]
     Doctor,
@@ -225,6 +242,12 @@ pub struct CopyTo {
     /// The destination's server, if it is another
     #[arg(long, value_name = "ENDPOINT")]
     pub to_endpoint: Option<String>,
+    /// The destination's keys, if they are others
+    #[arg(long, value_name = "FILE")]
+    pub to_key_file: Option<PathBuf>,
+    /// Write the destination in plain, even the chats that are sealed
+    #[arg(long, conflicts_with = "to_key_file")]
+    pub to_plain: bool,
     /// Also replace chats that the destination has changed or deleted, or cannot read
     #[arg(long)]
     pub force: bool,

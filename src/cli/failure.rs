@@ -27,7 +27,10 @@ impl From<ErrorKind> for Status {
             ErrorKind::Invalid => Self::Usage,
             ErrorKind::NotFound => Self::NotFound,
             ErrorKind::Conflict => Self::Conflict,
-            ErrorKind::Damaged | ErrorKind::NewerFormat | ErrorKind::TooLarge => Self::Unreadable,
+            ErrorKind::Damaged
+            | ErrorKind::NoKey
+            | ErrorKind::NewerFormat
+            | ErrorKind::TooLarge => Self::Unreadable,
             ErrorKind::Config | ErrorKind::Denied | ErrorKind::Unsupported => Self::Setup,
             ErrorKind::Unavailable => Self::Unavailable,
             _ => Self::Failed,
@@ -41,6 +44,7 @@ pub type Hints = &'static [(ErrorKind, &'static str)];
 const GENERAL_HINTS: Hints = &[
     (ErrorKind::TooLarge, "--size-limit raises the limit on a chat's bytes"),
     (ErrorKind::Damaged, "see `chatsnap history ID` and `restore`, or `import --force`"),
+    (ErrorKind::NoKey, "--key-file or CHATSNAP_KEY_FILE names the file of keys"),
     (ErrorKind::Denied, "`chatsnap doctor` checks the credentials and each permission"),
 ];
 

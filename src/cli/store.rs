@@ -47,6 +47,9 @@ impl StoreArgs {
     fn reading(&self, url: &str) -> Builder {
         let limit = self.size_limit.unwrap_or(crate::DEFAULT_SIZE_LIMIT);
         let mut builder = SnapshotStorage::builder().url(url).size_limit(limit);
+        if let Some(path) = &self.key_file {
+            builder = builder.key_file(path);
+        }
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
         }

@@ -21,7 +21,7 @@ use crate::{
 /// Every tombstone has this length and no other blob does, so a listing can tell them apart.
 pub(crate) const TOMBSTONE_LEN: usize = 400;
 /// The longest cursor that a tombstone has room for.
-const TOMBSTONE_CURSOR_LEN: usize = 64;
+pub(super) const TOMBSTONE_CURSOR_LEN: usize = 64;
 /// Frames with more text than this are worth spreading over the cores.
 const PARALLEL_LEN: usize = 512 << 10;
 

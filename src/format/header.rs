@@ -15,6 +15,9 @@ pub(crate) type Epoch = [u8; 8];
 /// The epoch of a plain format, and of a chat written over a damaged one. Neither is a deletion.
 pub(crate) const UNKNOWN_EPOCH: Epoch = [0; 8];
 
+/// Stands for a key, and tells nothing of it.
+pub(crate) type KeyId = [u8; 8];
+
 /// One PUT: a writer's random id, and that writer's count of its attempts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct WriteId {
@@ -84,6 +87,8 @@ pub(crate) struct Header {
     pub metadata: Metadata,
     /// Stands for the server on which conditional writes were tested before this was written.
     pub probed: Option<u64>,
+    /// The key of the seal around the blob. It is no field of the index.
+    pub sealed_under: Option<KeyId>,
     /// The fields of later releases, by tag.
     pub unknown: BTreeMap<u32, Vec<u8>>,
 }

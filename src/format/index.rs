@@ -10,13 +10,13 @@ use crate::{
     transcript::page::IdHash,
 };
 
-const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 2;
 const SKIPPABLE_MAGIC: [u8; 4] = 0x184D_2A5C_u32.to_le_bytes();
 const MAGIC: &[u8; 8] = b"chatsnap";
 /// The skippable frame's magic and size.
 const PREFIX_LEN: usize = 8;
 /// Version, index length, CRC-32 and magic. Every format version ends like this.
-const FOOTER_LEN: usize = 20;
+pub(crate) const FOOTER_LEN: usize = 20;
 
 /// Field order is part of the format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,11 +59,7 @@ impl Index {
         let index = match version {
             1 => payload::read_format_1(payload),
             VERSION => payload::read(payload),
-            _ => {
-                let cause =
-                    format!("its blob format is {version}, and this release reads up to {VERSION}");
-                return Err(ErrorKind::NewerFormat.because(cause));
-            }
+            _ => return Err(too_new(version)),
         };
         let index = index.ok_or_else(broken)?;
 
@@ -149,6 +145,11 @@ pub(crate) struct Span {
     /// The position of their first entry in the chat.
     pub first_entry: usize,
     pub raw_len: usize,
+}
+
+pub(super) fn too_new(version: u32) -> Error {
+    ErrorKind::NewerFormat
+        .because(format!("its blob format is {version}, and this release reads up to {VERSION}"))
 }
 
 fn footer(tail: &[u8]) -> Option<[u32; 3]> {

@@ -5,6 +5,7 @@ mod document;
 mod frames;
 mod header;
 mod index;
+pub(crate) mod label;
 mod loose;
 mod payload;
 mod plain;
@@ -16,8 +17,8 @@ pub(crate) use blob::{
 };
 pub use document::Document;
 pub(crate) use frames::Frames;
-pub(crate) use header::{Epoch, Header, Lineage, Migration, UNKNOWN_EPOCH, WriteId};
-pub(crate) use index::Index;
+pub(crate) use header::{Epoch, Header, KeyId, Lineage, Migration, UNKNOWN_EPOCH, WriteId};
+pub(crate) use index::{FOOTER_LEN, Index};
 
 use crate::{Error, ErrorKind, Result};
 

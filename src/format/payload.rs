@@ -98,6 +98,7 @@ pub(super) fn read(mut payload: &[u8]) -> Option<Index> {
             },
             metadata,
             probed: fields.take(PROBED)?,
+            sealed_under: None,
             unknown: fields.0,
         },
     })

@@ -92,7 +92,8 @@ impl SnapshotStorage {
             if erasure == Erasure::Kept { Ok(None) } else { plan(found, operation) }
         };
         let nothing = (&Snapshot::default(), &Frames::default());
-        let tombstone = self.rewrite(&key, self.peek(&key).await?, nothing, decide).await?;
+        let tombstone =
+            self.rewrite(&key, self.peek_unopened(&key).await?, nothing, decide).await?;
         let Some(revision) = tombstone.revision.filter(|_| erasure != Erasure::Kept) else {
             return Ok(erasure);
         };

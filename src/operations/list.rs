@@ -136,7 +136,7 @@ impl SnapshotStorage {
             deleted: false,
         };
         if is_hashed || len == TOMBSTONE_LEN as u64 {
-            let Some(peek) = self.peek(&chat.key).await? else { return Ok(None) };
+            let Some(peek) = self.peek_unopened(&chat.key).await? else { return Ok(None) };
             if let Ok(header) = peek.header {
                 chat.deleted = header.deleted;
                 if !header.chat_id.is_empty() {

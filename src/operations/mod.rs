@@ -6,12 +6,14 @@ mod erase;
 mod inspect;
 mod list;
 mod recent;
+mod rekey;
 mod replace;
 
 pub use copy::Copied;
 pub use erase::Erasure;
 pub use list::{ChatInfo, Outcome, Outcomes, Selection};
 pub use recent::{Recent, RecentChat, RecentOptions};
+pub use rekey::Sealing;
 
 use crate::error::{Error, ErrorKind};
 

@@ -158,10 +158,7 @@ impl SnapshotStorage {
     fn candidate(&self, listed: Listed) -> Option<Candidate> {
         let Listed::Object { name: segment, len, modified, tag } = listed else { return None };
         let name = self.keys().chat_name(&segment).filter(|_| len != TOMBSTONE_LEN as u64)?;
-        // S3 tells the time in whole seconds, and a file system by a clock that lags a tick.
-        let modified = micros(modified);
-        let slack = if modified.is_multiple_of(1_000_000) { 1_000_000 } else { 10_000 };
-        Some(Candidate { bound: (modified + slack, segment), name, tag })
+        Some(Candidate { bound: (bound(modified), segment), name, tag })
     }
 
     async fn rank(
@@ -170,14 +167,16 @@ impl SnapshotStorage {
         Candidate { bound: (latest, segment), name, tag }: Candidate,
     ) -> Result<Option<(Rank, RecentChat)>> {
         let key = folder.map_or_else(|| segment.clone(), |folder| format!("{folder}/{segment}"));
-        let Some(header) = self.cached_header(&key, &tag).await? else { return Ok(None) };
+        let header = self.cached_header(&key, &tag).await.map_err(|error| match &name {
+            Name::Known(chat_id) => error.in_chat(chat_id),
+            Name::Hashed => error,
+        });
+        let Some(header) = header? else { return Ok(None) };
         let chat_id = match name {
             Name::Known(chat_id) => chat_id,
             Name::Hashed => header.chat_id.clone(),
         };
-        // A writer whose clock runs ahead must not pass the bound that the search relies on.
-        let time = Some(header.last_message_at).filter(|&time| time > 0);
-        let time = time.map_or(latest, |time| time.min(latest));
+        let time = time_of(&header, latest);
         let chat = RecentChat {
             chat_id,
             created_at: UNIX_EPOCH + Duration::from_millis(header.created_at.min(time / 1000)),
@@ -190,6 +189,7 @@ impl SnapshotStorage {
     /// One unreadable chat does not take the sidebar down: it has a blank header.
     async fn cached_header(&self, key: &str, tag: &str) -> Result<Option<Arc<Header>>> {
         if let Some(header) = self.cache.index(key, tag) {
+            self.check_key(key, Some(&header)).await?;
             return Ok(Some(header));
         }
         let Some(peek) = self.peek(key).await? else { return Ok(None) };
@@ -199,6 +199,19 @@ impl SnapshotStorage {
         };
         Ok(Some(self.cache.keep_index(key, tag, header)))
     }
+}
+
+/// The latest that the last message of an object can be, in microseconds.
+pub(super) fn bound(modified: SystemTime) -> u64 {
+    // S3 tells the time in whole seconds, and a file system by a clock that lags a tick.
+    let modified = micros(modified);
+    modified + if modified.is_multiple_of(1_000_000) { 1_000_000 } else { 10_000 }
+}
+
+/// The time by which a chat is ranked. A writer whose clock runs ahead must not pass the bound that
+/// the search relies on.
+pub(super) fn time_of(header: &Header, bound: u64) -> u64 {
+    if header.last_message_at > 0 { header.last_message_at.min(bound) } else { bound }
 }
 
 fn parse_cursor(cursor: &str) -> Result<Rank> {

@@ -7,6 +7,7 @@ mod support;
 
 mod conventions;
 mod import;
+mod keys;
 mod lifecycle;
 mod markdown;
 mod reading;

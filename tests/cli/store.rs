@@ -37,8 +37,14 @@ impl Store {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_chatsnap"));
-        for name in ["CHATSNAP_URL", "CHATSNAP_KMS_KEY_ID", "NO_COLOR", "CLICOLOR_FORCE", "COLUMNS"]
-        {
+        for name in [
+            "CHATSNAP_URL",
+            "CHATSNAP_KMS_KEY_ID",
+            "CHATSNAP_KEY_FILE",
+            "NO_COLOR",
+            "CLICOLOR_FORCE",
+            "COLUMNS",
+        ] {
             command.env_remove(name);
         }
         if let Some((endpoint, url)) = &self.remote {

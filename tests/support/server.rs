@@ -90,10 +90,13 @@ pub fn env(endpoint: &str) -> Vec<(&'static str, String)> {
     .into()
 }
 
-/// Gives `command` [`env`] in place of any inherited `AWS_*` variables and `CHATSNAP_URL`.
+/// Gives `command` [`env`] in place of any inherited `AWS_*` variables, store and keys.
 pub fn isolate<'a>(command: &'a mut Command, endpoint: &str) -> &'a mut Command {
     for (name, _) in std::env::vars_os() {
-        if name.as_encoded_bytes().starts_with(b"AWS_") || name == "CHATSNAP_URL" {
+        if name.as_encoded_bytes().starts_with(b"AWS_")
+            || name == "CHATSNAP_URL"
+            || name == "CHATSNAP_KEY_FILE"
+        {
             command.env_remove(name);
         }
     }

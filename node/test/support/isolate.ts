@@ -3,7 +3,7 @@
 import { afterEach, expect } from "vitest";
 
 for (const name of Object.keys(process.env)) {
-  if (/^(AWS_|TRIGGER_|OTEL_|CHATSNAP_URL$)/.test(name)) delete process.env[name];
+  if (/^(AWS_|TRIGGER_|OTEL_|CHATSNAP_(URL|KEY_FILE)$)/.test(name)) delete process.env[name];
 }
 Object.assign(process.env, {
   AWS_CONFIG_FILE: "/dev/null",

@@ -152,6 +152,11 @@ impl Backend for S3 {
         detached(async move { bucket.erase_versions_before(&key, &revision).await }).await
     }
 
+    async fn erase_version(&self, key: &str, id: &str) -> Result<()> {
+        let ((bucket, key), id) = (self.at(key), id.to_owned());
+        detached(async move { bucket.erase_earlier_version(&key, &id).await }).await
+    }
+
     async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {
         let ((bucket, key), revision) = (self.at(key), revision.clone());
         detached(async move {

@@ -6,6 +6,7 @@ use aws_sdk_s3::{
     operation::get_object::GetObjectOutput,
     types::{ChecksumAlgorithm, ServerSideEncryption},
 };
+use aws_smithy_types::base64;
 use bytes::Bytes;
 
 use super::{
@@ -18,7 +19,13 @@ use super::{
 use crate::{
     ErrorKind, Result,
     backend::{Object, Revision, Want, too_long},
+    seal::{HEAD_LEN, head_of, is_sealed},
 };
+
+/// The metadata that holds a copy of a seal's head, so that one ranged GET is enough for a page.
+const HEAD: &str = "age-head";
+/// S3 allows 2 KB of metadata, names included.
+const MAX_HEAD_LEN: usize = 1900;
 
 /// A [`Want`] that borrows nothing.
 #[derive(Default)]
@@ -36,6 +43,9 @@ impl From<Want<'_>> for Read {
             Want::Unless(known) => Self { unless: Some(known.clone()), ..Self::default() },
             Want::Tail(len) => ranged(format!("bytes=-{len}")),
             Want::Range(range) => ranged(format!("bytes={}-{}", range.start, range.end - 1)),
+            Want::VersionHead(id) => {
+                Self { version: Some(id.to_owned()), ..Want::Range(0..HEAD_LEN).into() }
+            }
             Want::Version(id) => Self { version: Some(id.to_owned()), ..Self::default() },
         }
     }
@@ -63,6 +73,7 @@ impl Bucket {
                 (Err(failure), Some(known)) if failure.has_status(304) => Ok(Some(Object {
                     bytes: Bytes::new(),
                     start: 0,
+                    head: Bytes::new(),
                     len: usize::MAX,
                     revision: known.clone(),
                     modified: SystemTime::now(),
@@ -83,7 +94,9 @@ impl Bucket {
         etag: Option<&str>,
     ) -> Result<Option<Revision>> {
         // With the checksum given, the SDK sends the body as it is, with no chunk encoding.
-        let checksum = aws_smithy_types::base64::encode(crc32fast::hash(&body).to_be_bytes());
+        let checksum = base64::encode(crc32fast::hash(&body).to_be_bytes());
+        let head = head_of(&body).map(base64::encode).filter(|head| head.len() <= MAX_HEAD_LEN);
+        let kind = if is_sealed(&body) { "application/octet-stream" } else { "application/zstd" };
         let kms_key_id = &self.options.kms_key_id;
         let encryption = (kms_key_id.as_ref().map(|_| ServerSideEncryption::AwsKms))
             .or(self.options.sse_s3.then_some(ServerSideEncryption::Aes256));
@@ -92,7 +105,8 @@ impl Bucket {
                 (client.put_object().bucket(&self.name).key(self.full_key(key)))
                     .set_if_match(etag.map(str::to_owned))
                     .set_if_none_match(etag.is_none().then(|| "*".to_owned()))
-                    .content_type("application/zstd")
+                    .content_type(kind)
+                    .set_metadata(head.clone().map(|head| [(HEAD.to_owned(), head)].into()))
                     .cache_control("no-store")
                     // Object Lock wants the algorithm named.
                     .checksum_algorithm(ChecksumAlgorithm::Crc32)
@@ -172,9 +186,11 @@ async fn receive(mut reply: GetObjectOutput, max_len: usize) -> Result<Object, F
     }
     let (start, len) = range.unwrap_or((0, bytes.len()));
     let modified = time(reply.last_modified());
+    let head = reply.metadata().and_then(|metadata| base64::decode(metadata.get(HEAD)?).ok());
     Ok(Object {
         bytes: bytes.into(),
         start,
+        head: head.unwrap_or_default().into(),
         len,
         modified,
         revision: revision(reply.e_tag, reply.version_id)?,

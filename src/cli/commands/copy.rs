@@ -64,5 +64,11 @@ fn destination(store: &StoreArgs, args: &CopyTo) -> Result<SnapshotStorage> {
     if let Some(endpoint) = &args.to_endpoint {
         builder = builder.endpoint(endpoint);
     }
+    if let Some(path) = &args.to_key_file {
+        builder = builder.key_file(path);
+    }
+    if args.to_plain {
+        builder = builder.unsealed();
+    }
     StoreArgs::build(builder).map_err(|failure| failure.about("--to"))
 }

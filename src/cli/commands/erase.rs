@@ -121,7 +121,7 @@ impl Plan {
     }
 }
 
-fn ask(these: &str) -> Result {
+pub fn ask(these: &str) -> Result {
     match terminal::confirm(&format!("Erase {these}, for good?")) {
         Some(true) => Ok(()),
         Some(false) => Err(Failure::new(Status::Failed, "nothing was erased")),

@@ -37,7 +37,9 @@ pub async fn verify_all(store: &StoreArgs) -> Result {
             }
         }
     }
-    bulk.finish(&format!("Verified {} with {}", count(chats, "chat"), count(messages, "message")))
+    let summary = format!("Verified {} with {}", count(chats, "chat"), count(messages, "message"));
+    let verdict = bulk.finish(&summary);
+    verdict.and(super::keys::mention_unsealed(&storage, &selection).await)
 }
 
 pub async fn doctor(store: &StoreArgs) -> Result {

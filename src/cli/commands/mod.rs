@@ -3,6 +3,7 @@
 mod copy;
 mod erase;
 mod inspect;
+mod keys;
 mod list;
 mod read;
 mod write;
@@ -31,6 +32,8 @@ pub async fn run(Cli { command, store }: Cli) -> Result {
         Command::Prune(args) => erase::prune(&store, &args).await,
         Command::Verify { id: Some(id) } => inspect::verify(&store, &id).await,
         Command::Verify { id: None } => inspect::verify_all(&store).await,
+        Command::Keygen { file } => keys::keygen(&file),
+        Command::Rekey(consent) => keys::rekey(&store, &consent).await,
         Command::Doctor => inspect::doctor(&store).await,
         Command::Completions { shell } => {
             // The generator panics if a write fails.

@@ -1,20 +1,24 @@
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use aws_sdk_s3::{Client, config::Credentials};
+use futures_util::{FutureExt, TryFutureExt};
 
 use super::{
     SnapshotStorage,
     event::{Event, Listener},
+    keyring::{KeyFunction, Keyring},
 };
 use crate::{
     ErrorKind, Result,
     backend::{Backend, Environment, Folder, Limits, Location, Memory, S3, S3Options},
+    seal::Key,
 };
 
 /// The most bytes that a chat may have, uncompressed, unless configured otherwise: 512 MiB.
 pub const DEFAULT_SIZE_LIMIT: usize = 512 << 20;
 const DEFAULT_MEMORY_BUDGET: usize = 256 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_KEY_CACHE: Duration = Duration::from_secs(60);
 /// Well under the 1,024 descriptors that many hosts allow.
 const BUCKET_CONCURRENCY: usize = 64;
 /// Each takes a thread, and writes queue for one lock anyway.
@@ -41,6 +45,16 @@ pub struct Builder {
     concurrency: Option<usize>,
     memory_budget: Option<usize>,
     listener: Option<Listener>,
+    keys: Option<KeySource>,
+    key_cache: Option<Duration>,
+}
+
+#[derive(Clone)]
+enum KeySource {
+    Given(Vec<Key>),
+    File(PathBuf),
+    Function(KeyFunction),
+    Unsealed,
 }
 
 impl Builder {
@@ -75,6 +89,55 @@ impl Builder {
         self
     }
 
+    /// Seals every write under the first key, and opens chats with any of them. The default is the
+    /// keys in the file that `CHATSNAP_KEY_FILE` names; without that, chats are not sealed.
+    pub fn keys(mut self, keys: impl IntoIterator<Item = Key>) -> Self {
+        self.keys = Some(KeySource::Given(keys.into_iter().collect()));
+        self
+    }
+
+    /// Takes the [keys](Self::keys) from a file as `age-keygen` writes it.
+    pub fn key_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.keys = Some(KeySource::File(path.into()));
+        self
+    }
+
+    /// Asks `function` for each tenant's [keys](Self::keys). If it fails, gives none or takes longer
+    /// than the [timeout](Self::timeout), the call fails as [`NoKey`](ErrorKind::NoKey) and writes
+    /// nothing. Its error may quote a key, so it is dropped.
+    ///
+    /// ```
+    /// # async fn vault(_: Option<String>) -> std::io::Result<String> { Ok(String::new()) }
+    /// let builder = chatsnap::SnapshotStorage::builder().keys_by_tenant(|tenant| async {
+    ///     let text = vault(tenant).await.map_err(chatsnap::Error::other)?;
+    ///     chatsnap::Key::parse_all(&text)
+    /// });
+    /// ```
+    pub fn keys_by_tenant<F, E>(
+        mut self,
+        function: impl Fn(Option<String>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Vec<Key>, E>> + Send + 'static,
+    {
+        let failed = |_| ErrorKind::NoKey.because("the key function failed");
+        let function = move |tenant| function(tenant).map_err(failed).boxed();
+        self.keys = Some(KeySource::Function(Arc::new(function)));
+        self
+    }
+
+    /// How long an answer of the [key function](Self::keys_by_tenant) is used: 60 seconds by default.
+    pub fn key_cache(mut self, time: Duration) -> Self {
+        self.key_cache = Some(time);
+        self
+    }
+
+    /// Has no keys, whatever the environment says, and takes copies of sealed chats in plain.
+    pub fn unsealed(mut self) -> Self {
+        self.keys = Some(KeySource::Unsealed);
+        self
+    }
+
     /// Has the server encrypt every write with this KMS key: an id, an ARN or an alias.
     pub fn kms_key_id(mut self, key_id: impl Into<String>) -> Self {
         self.s3.kms_key_id = Some(key_id.into());
@@ -88,7 +151,7 @@ impl Builder {
         self
     }
 
-    /// Variables to read in place of the process's own: `CHATSNAP_URL`, `HOME`, all of `AWS_*`, and
+    /// Variables to read in place of the process's own: `CHATSNAP_*`, `HOME`, `AWS_*`, and
     /// those for proxies and certificates.
     pub fn environment(
         mut self,
@@ -148,6 +211,19 @@ impl Builder {
         if self.concurrency.is_some_and(|requests| !(1..=MAX_CONCURRENCY).contains(&requests)) {
             return bad("the concurrency must be from 1 to 65,536");
         }
+        let file = || self.s3.environment.get("CHATSNAP_KEY_FILE");
+        let keyring = match self.keys.or_else(|| file().map(|path| KeySource::File(path.into()))) {
+            None => Keyring::None,
+            Some(KeySource::Unsealed) => Keyring::Unsealed,
+            Some(KeySource::Given(keys)) if keys.is_empty() => {
+                return bad("the list of keys is empty; give the key to seal with first");
+            }
+            Some(KeySource::Given(keys)) => Keyring::Fixed(keys.into()),
+            Some(KeySource::File(path)) => Keyring::Fixed(Key::read_file(path)?.into()),
+            Some(KeySource::Function(function)) => {
+                Keyring::by_tenant(function, self.key_cache.unwrap_or(DEFAULT_KEY_CACHE))
+            }
+        };
         let limits = |usual| Limits { timeout, concurrency: self.concurrency.unwrap_or(usual) };
         let backend: Arc<dyn Backend> = match Location::parse(&url, &self.s3.environment)? {
             Location::S3 { bucket, prefix } => {
@@ -165,7 +241,7 @@ impl Builder {
         let size_limit = self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT);
         let budget = self.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET);
         let storage = SnapshotStorage::over(backend, size_limit, timeout, budget);
-        Ok(SnapshotStorage { listener: self.listener, ..storage })
+        Ok(SnapshotStorage { listener: self.listener, keyring, ..storage })
     }
 }
 

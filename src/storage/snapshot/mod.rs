@@ -3,11 +3,13 @@
 mod builder;
 mod cache;
 pub(crate) mod clock;
-mod contention;
+pub(crate) mod contention;
 pub(crate) mod event;
 mod frame_cache;
+mod keyring;
 pub(crate) mod lifecycle;
 mod migrate;
+mod part;
 pub(crate) mod read;
 pub(crate) mod rewrite;
 mod save;
@@ -28,6 +30,7 @@ pub use self::{
 use self::{
     cache::Cache,
     event::{Listener, call},
+    keyring::Keyring,
 };
 use super::{SaveContext, Scope, TranscriptStorage, key::Keys};
 use crate::{
@@ -63,6 +66,7 @@ pub struct SnapshotStorage {
     pub(crate) size_limit: usize,
     pub(crate) timeout: Duration,
     pub(crate) cache: Arc<Cache>,
+    pub(crate) keyring: Keyring,
     old: Option<Arc<dyn TranscriptStorage>>,
     listener: Option<Listener>,
 }
@@ -100,7 +104,15 @@ impl SnapshotStorage {
         budget: usize,
     ) -> Self {
         let cache = Arc::new(Cache::new(budget));
-        Self { backend, size_limit, timeout, cache, old: None, listener: None }
+        Self {
+            backend,
+            size_limit,
+            timeout,
+            cache,
+            keyring: Keyring::None,
+            old: None,
+            listener: None,
+        }
     }
 
     pub(crate) fn keys(&self) -> Keys {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
-use super::{SnapshotStorage, Writer, cache::Stored, compute, lifecycle::awaits_history};
+use super::{
+    SnapshotStorage, Writer, cache::Stored, compute, lifecycle::awaits_history, part::Part,
+};
 use crate::{
     backend::{Object, Want},
     error::{Error, ErrorKind, Result},
-    format::{self, Decoded, Header, Index},
+    format::{self, Decoded, FOOTER_LEN, Header, Index, Migration},
+    seal::{Envelope, HEAD_LEN, SEALED_CHUNK_LEN},
     storage::Scope,
     transcript::{Page, PageOptions, Snapshot, outline::Outlined, page::Pager},
 };
@@ -53,29 +54,30 @@ impl SnapshotStorage {
         if let Some(known) = &known
             && object.as_ref().map(|object| &object.revision) == revision
         {
+            self.check_key(key, known.header()).await?;
             return Ok(Arc::clone(known));
         }
         let mut stored = Stored::default();
-        if let Some(Object { bytes, revision, .. }) = object {
+        if let Some(mut object) = object {
             let outlined = |chat: &Decoded| Outlined::new(chat.snapshot.clone());
             let (Decoded { header, frames, .. }, content) =
-                self.decode(key, bytes, outlined).await?;
+                self.decode(key, &mut object, outlined).await?;
             stored.frames.set(frames);
-            (stored.object, stored.content) = (Some((revision, header)), content);
+            (stored.object, stored.content) = (Some((object.revision, header)), content);
         }
         let history = known.and_then(|known| known.history.clone());
         stored.history = history.filter(|_| awaits_history(stored.header()));
         Ok(self.cache.keep_chat(key, stored))
     }
 
-    /// `want` is the whole object, or one of its versions.
+    /// `want` is the whole object, or one of its versions. The bytes returned are those inside any seal.
     pub(crate) async fn read(
         &self,
         key: &str,
         want: Want<'_>,
     ) -> Result<Option<(Object, Decoded)>> {
-        let Some(object) = self.get(key, want).await? else { return Ok(None) };
-        let (decoded, ()) = self.decode(key, object.bytes.clone(), |_| ()).await?;
+        let Some(mut object) = self.get(key, want).await? else { return Ok(None) };
+        let (decoded, ()) = self.decode(key, &mut object, |_| ()).await?;
         Ok(Some((object, decoded)))
     }
 
@@ -103,22 +105,23 @@ impl SnapshotStorage {
         } else {
             self.get(key, Want::Whole).await
         };
-        let Some(tail) = tail? else { return Ok(None) };
+        let Some(mut tail) = tail? else { return Ok(None) };
 
-        if Index::len_at_end_of(&tail.bytes).is_some() {
-            let index = self.index(key, &tail, self.size_limit)?;
+        if let Some((index, mut part)) = self.index(key, &mut tail, self.size_limit).await? {
             let span = index.locate(&Pager { hashes: &index.hashes, options }.needed());
-            let mut frames =
-                if span.bytes.is_empty() { Some(Bytes::new()) } else { tail.slice(&span.bytes) };
-            if frames.is_none() {
-                let part = self.get(key, Want::Range(span.bytes.clone())).await?;
-                frames = part
-                    .filter(|part| part.revision == tail.revision)
-                    .and_then(|part| part.slice(&span.bytes));
+            let stored = part.locate(&span.bytes);
+            let mut is_at_hand = span.bytes.is_empty() || tail.slice(&stored).is_some();
+            if !is_at_hand
+                && let Some(other) = self.get(key, Want::Range(stored.clone())).await?
+                && other.revision == tail.revision
+                && other.slice(&stored).is_some()
+            {
+                (part, is_at_hand) = (part.beside(other).map_err(self.at(key))?, true);
             }
-            if let Some(frames) = frames {
+            if is_at_hand {
                 let options = options.clone();
                 let page = compute(span.raw_len, move || {
+                    let frames = part.read(&span.bytes)?.unwrap_or_default();
                     let window = format::decode_entries(&index, &span, &frames)?;
                     let pager = Pager { hashes: &index.hashes, options: &options };
                     let cursors = index.header.cursors.clone();
@@ -134,77 +137,160 @@ impl SnapshotStorage {
 
     /// Reads no more of a blob than its index, whatever its size.
     pub(crate) async fn peek(&self, key: &str) -> Result<Option<Peek>> {
-        let unlimited = Self { size_limit: usize::MAX, ..self.clone() };
-        let Some(object) = unlimited.tail(key, PEEK_TAIL_LEN).await? else { return Ok(None) };
-        let header = if Index::len_at_end_of(&object.bytes).is_some() {
-            self.index(key, &object, usize::MAX).map(|index| index.header)
-        } else {
-            match self.decode_rest(key, &object).await {
-                Ok(None) => return Ok(None),
-                Ok(Some(decoded)) => Ok(decoded.header),
-                Err(error) if is_about_content(&error) => Err(error),
-                Err(error) => return Err(error),
-            }
+        let Some(object) = self.unlimited().tail(key, PEEK_TAIL_LEN).await? else {
+            return Ok(None);
+        };
+        self.peek_at(key, object).await
+    }
+
+    /// A [peek](Self::peek) that needs no key. Of a sealed chat it gives the [label](format::label).
+    pub(crate) async fn peek_unopened(&self, key: &str) -> Result<Option<Peek>> {
+        let Some(object) = self.unlimited().tail(key, PEEK_TAIL_LEN).await? else {
+            return Ok(None);
+        };
+        let header = match self.envelope(key, &object) {
+            Ok(Some(Envelope { label: Some(label), .. })) => Ok(label),
+            Ok(_) => match self.peek_at(key, object.clone()).await {
+                // Another program has sealed it, so nothing tells whether it hides an old copy.
+                Err(error) if error.kind() == ErrorKind::NoKey => {
+                    Ok(Header { migration: Migration::HidesOldCopy, ..Header::default() })
+                }
+                peek => return peek,
+            },
+            Err(error) => Err(self.at(key)(error)),
         };
         Ok(Some(Peek { object, header }))
+    }
+
+    async fn peek_at(&self, key: &str, mut object: Object) -> Result<Option<Peek>> {
+        let header = match self.unlimited().index(key, &mut object, usize::MAX).await {
+            Ok(Some((index, _))) => Ok(Some(index.header)),
+            Ok(None) => {
+                self.decode_rest(key, &object).await.map(|chat| chat.map(|chat| chat.header))
+            }
+            Err(error) => Err(error),
+        };
+        match header {
+            Err(error) if !is_about_content(&error) => Err(error),
+            header => Ok(header.transpose().map(|header| Peek { object, header })),
+        }
+    }
+
+    fn unlimited(&self) -> Self {
+        Self { size_limit: usize::MAX, ..self.clone() }
     }
 
     async fn get(&self, key: &str, want: Want<'_>) -> Result<Option<Object>> {
         self.backend.get(key, want, format::max_object_len(self.size_limit)).await
     }
 
-    /// The last `len` bytes, or more if it takes more to hold the index.
+    /// The last `len` bytes of the blob, and the head of any seal around it.
     async fn tail(&self, key: &str, len: usize) -> Result<Option<Object>> {
-        let tail = self.get(key, Want::Tail(len)).await?;
-        let cut = tail.as_ref().filter(|tail| !tail.is_whole());
-        match cut
-            .and_then(|tail| Index::len_at_end_of(&tail.bytes).filter(|&n| n > tail.bytes.len()))
-        {
-            // The margin is for a save that lands in between.
-            Some(index_len) => {
-                self.get(key, Want::Tail(index_len.saturating_add(PAGE_TAIL_LEN))).await
+        // A chunk is opened whole, or not at all.
+        let margin = if self.keyring.seals() { SEALED_CHUNK_LEN } else { 0 };
+        let tail = self.get(key, Want::Tail(len.saturating_add(margin))).await?;
+        let Some(mut tail) = tail else { return Ok(None) };
+        // Tools that copy a bucket may drop its objects' metadata.
+        if tail.start > 0 && tail.head.is_empty() && Index::len_at_end_of(&tail.bytes).is_none() {
+            match self.get(key, Want::Range(0..HEAD_LEN)).await? {
+                Some(start) if start.is_whole() => return Ok(Some(start)),
+                Some(start) if start.revision == tail.revision => tail.head = start.bytes,
+                _ => return self.get(key, Want::Whole).await,
             }
-            None => Ok(tail),
         }
+        Ok(Some(tail))
+    }
+
+    /// Finds the index in `tail`, which it reads again, longer, if that is what it takes. `None`
+    /// if only the whole object can tell, as with a plain format.
+    async fn index(
+        &self,
+        key: &str,
+        tail: &mut Object,
+        limit: usize,
+    ) -> Result<Option<(Index, Part)>> {
+        for is_last_try in [false, true] {
+            let mut part = self.part(key, tail).await.map_err(self.at(key))?;
+            let len = part.blob_len().map_err(self.at(key))?;
+            let mut last = |n| part.read(&(len.saturating_sub(n)..len)).map_err(self.at(key));
+            let Some(index_len) = last(FOOTER_LEN)?.and_then(|end| Index::len_at_end_of(&end))
+            else {
+                break;
+            };
+            if let Some(end) = last(index_len)? {
+                let mut index = Index::parse(&end, len, limit).map_err(self.at(key))?;
+                index.header.sealed_under = part.sealed_under();
+                self.check_owner(key, &index.header).map_err(self.at(key))?;
+                return Ok(Some((index, part)));
+            }
+            // The margin is for a save that lands in between.
+            if !is_last_try
+                && let Some(longer) =
+                    self.tail(key, index_len.saturating_add(PAGE_TAIL_LEN)).await?
+            {
+                *tail = longer;
+            }
+        }
+        Ok(None)
     }
 
     async fn decode_rest(&self, key: &str, tail: &Object) -> Result<Option<Decoded>> {
         if tail.is_whole() {
-            return Ok(Some(self.decode(key, tail.bytes.clone(), |_| ()).await?.0));
+            return Ok(Some(self.decode(key, &mut tail.clone(), |_| ()).await?.0));
         }
         Ok(self.read(key, Want::Whole).await?.map(|(_, decoded)| decoded))
     }
 
-    /// Also makes `more` of the chat, on the same thread.
+    /// Takes any seal off a whole `object`. Also makes `more` of the chat, on the same thread.
     async fn decode<T: Send + 'static>(
         &self,
         key: &str,
-        bytes: Bytes,
+        object: &mut Object,
         more: impl FnOnce(&Decoded) -> T + Send + 'static,
     ) -> Result<(Decoded, T)> {
-        let limit = self.size_limit;
-        let decoded = compute(format::expected_len(&bytes), move || {
-            let decoded = format::decode(&bytes, limit)?;
-            let more = more(&decoded);
+        let decoded = async {
+            let part = self.part(key, object).await?;
+            let sealed_under = part.sealed_under();
+            let work = if sealed_under.is_some() { object.len / 4 } else { 0 };
+            object.bytes = compute(work, move || part.into_blob()).await?;
+            let (bytes, limit) = (object.bytes.clone(), self.size_limit);
+            let decoded = compute(format::expected_len(&bytes), move || {
+                let decoded = format::decode(&bytes, limit)?;
+                let more = more(&decoded);
+                Ok((decoded, more))
+            });
+            let (mut decoded, more) = decoded.await?;
+            decoded.header.sealed_under = sealed_under;
+            if Index::len_at_end_of(&object.bytes).is_some() {
+                self.check_owner(key, &decoded.header)?;
+            }
             Ok((decoded, more))
-        });
-        (decoded.await)
-            .and_then(|decoded| self.check_owner(key, &decoded.0.header).map(|()| decoded))
-            .map_err(self.at(key))
+        };
+        decoded.await.map_err(self.at(key))
     }
 
-    fn index(&self, key: &str, tail: &Object, limit: usize) -> Result<Index> {
-        let index = Index::parse(&tail.bytes, tail.len, limit);
-        index
-            .and_then(|index| self.check_owner(key, &index.header).map(|()| index))
-            .map_err(self.at(key))
+    async fn part(&self, key: &str, object: &Object) -> Result<Part> {
+        let Some(envelope) = self.envelope(key, object)? else {
+            return Ok(Part::plain(object.clone()));
+        };
+        let keys = self.keys_at(key, envelope.label.as_ref()).await?;
+        Part::sealed(object.clone(), envelope, &keys)
     }
 
-    /// Catches an object that was moved by hand, and stores whose prefixes overlap. Tombstones and
-    /// the plain formats name no chat.
+    fn envelope(&self, key: &str, object: &Object) -> Result<Option<Envelope>> {
+        let envelope = Envelope::of(if object.start == 0 { &object.bytes } else { &object.head })?;
+        if let Some(Envelope { label: Some(label), .. }) = &envelope {
+            self.check_owner(key, label)?;
+        }
+        Ok(envelope)
+    }
+
+    /// Catches an object that was moved by hand, and stores whose prefixes overlap. Only a
+    /// tombstone names no chat, and that is never sealed.
     fn check_owner(&self, key: &str, header: &Header) -> Result<()> {
         let own_key = || self.keys().chat(header.tenant.as_deref(), &header.chat_id);
-        if header.chat_id.is_empty() || own_key().is_ok_and(|own_key| own_key == key) {
+        let is_nameless = header.chat_id.is_empty() && header.sealed_under.is_none();
+        if is_nameless || own_key().is_ok_and(|own_key| own_key == key) {
             return Ok(());
         }
         Err(ErrorKind::Damaged.because("it was written for another chat, tenant or prefix"))

@@ -45,16 +45,17 @@ impl SnapshotStorage {
                 return Ok(Rewritten { wrote: false, revision });
             };
             sent.push(header.lineage.clone());
+            let is_erasure = header.deleted;
             if let Some(revision) = self.write(key, header, content, revision.as_ref()).await? {
                 return Ok(Rewritten { wrote: true, revision: Some(revision) });
             }
             contention.pause().await;
-            peek = self.peek(key).await?;
+            peek = if is_erasure { self.peek_unopened(key).await } else { self.peek(key).await }?;
         }
     }
 
     /// One conditional PUT that is no writer's save. `None` if it was refused.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         key: &str,
         mut header: Header,
@@ -62,7 +63,7 @@ impl SnapshotStorage {
         over: Option<&Revision>,
     ) -> Result<Option<Revision>> {
         self.ensure_conditional_writes(&mut header).await?;
-        let (_, body) = self.encode(frames, chat, &header).await?;
+        let (_, body) = self.encode(frames, chat, &mut header).await?;
         self.cache.forget(key);
         self.backend.put(key, body, over).await
     }

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     format::{self, Frames, Header},
+    seal::seal,
     storage::Scope,
     transcript::{
         Changeset, Metadata, Snapshot, Transcript, merge, merge_cursors,
@@ -59,6 +60,9 @@ impl SnapshotStorage {
         let (mut contention, mut asked) = (Contention::new(self.timeout), Asked::default());
         // Whether `save.stored` is the server's word. A cached copy is no ground for a refusal.
         let mut is_current = false;
+        if self.check_key(save.key, save.stored.header()).await.is_err() {
+            (save.stored, is_current) = (self.revalidate(save.key, Some(save.stored)).await?, true);
+        }
         loop {
             if let Some(landed) = writer.recognise(&save.stored) {
                 if landed > earlier_attempts {
@@ -125,7 +129,7 @@ impl SnapshotStorage {
         header.lineage = header.lineage.then(write);
 
         self.ensure_conditional_writes(&mut header).await?;
-        let (frames, body) = self.encode(&stored.frames.get(), &merged.chat, &header).await?;
+        let (frames, body) = self.encode(&stored.frames.get(), &merged.chat, &mut header).await?;
         stored.frames.set(frames);
         let (over, life) = (stored.revision().cloned(), Life::of(Some(&header)));
         let base = next_base(&base, &mine.outline, &merged.outline);
@@ -159,24 +163,33 @@ impl SnapshotStorage {
         Ok(true)
     }
 
-    /// The blob of `chat`, compressing only what `earlier` does not hold.
+    /// The object for `chat`, sealed if there are keys, compressing only what `earlier` does not hold.
     pub(super) async fn encode(
         &self,
         earlier: &Frames,
         chat: &Snapshot,
-        header: &Header,
+        header: &mut Header,
     ) -> Result<(Arc<Frames>, Bytes)> {
         format::check_entry_count(chat.entries().len())?;
+        let key = self.sealing_key(header).await?;
         let draft = earlier.draft(&chat.transcript);
         let (kept_len, fresh_len) = draft.kept_and_fresh_len();
         let (header, limit) = (header.clone(), self.size_limit);
         if kept_len + fresh_len > limit {
             return Err(Error::too_large(limit));
         }
-        // Copying a kept frame is some hundred times quicker than compressing its text.
-        let encoded = compute(fresh_len + kept_len / 128, move || {
+        // Copying a kept frame is some hundred times quicker than compressing its text, and sealing
+        // it some twenty.
+        let kept_work = kept_len / if key.is_some() { 16 } else { 128 };
+        let encoded = compute(fresh_len + kept_work, move || {
             let frames = draft.compress()?;
-            let body = format::encode(&frames, header, limit)?;
+            let mut body = format::encode(&frames, header.clone(), limit)?;
+            if let Some(key) = key {
+                body = seal(&body, &header, &key)?;
+            }
+            if body.len() > format::max_object_len(limit) {
+                return Err(Error::too_large(limit));
+            }
             Ok((Arc::new(frames), body))
         });
         encoded.await

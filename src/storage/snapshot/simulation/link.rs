@@ -62,8 +62,14 @@ impl Server {
     pub fn push(&mut self, body: Bytes, header: Header) {
         self.writes += 1;
         let revision = Revision { etag: self.writes.to_string(), version: None };
-        let object =
-            Object { len: body.len(), bytes: body, start: 0, revision, modified: UNIX_EPOCH };
+        let object = Object {
+            len: body.len(),
+            bytes: body,
+            start: 0,
+            head: Bytes::new(),
+            revision,
+            modified: UNIX_EPOCH,
+        };
         self.versions.push(object);
         self.header = Some(header);
     }
