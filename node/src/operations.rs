@@ -83,7 +83,7 @@ impl Storage {
 
     #[napi]
     pub async fn delete(&self, chat: Chat, by_force: bool) -> Result<bool> {
-        let erasure = self.inner.delete(&chat.into(), force(by_force)).await;
+        let erasure = self.runs.delete(&self.inner, &chat.into(), force(by_force)).await;
         Ok(erasure.map_err(to_js)? == Erasure::Erased)
     }
 

@@ -25,7 +25,7 @@ use crate::{
 #[napi]
 pub struct Storage {
     pub(crate) inner: SnapshotStorage,
-    runs: Runs,
+    pub(crate) runs: Runs,
     /// The JSON of the events that JavaScript has not yet taken.
     events: Arc<Mutex<Vec<String>>>,
 }
@@ -65,7 +65,7 @@ pub struct Chat {
 pub struct RunSave {
     pub run: String,
     pub is_first_turn: bool,
-    pub is_turn_start: bool,
+    pub is_action: bool,
     pub removed: Vec<String>,
     pub truncated_after: Vec<String>,
     pub changes_state: bool,
@@ -186,7 +186,7 @@ impl Storage {
                 save.truncated_after.into_iter().map(|after_id| Change::TruncateAfter { after_id }),
             )
             .chain(save.changes_state.then(|| Change::State { value: transcript.state.clone() }));
-        let reason = if save.is_turn_start { Reason::TurnStart } else { Reason::TurnComplete };
+        let reason = if save.is_action { Reason::Action } else { Reason::TurnComplete };
         let RunSave { last_out_event_id, last_in_event_id, .. } = save;
         let changeset = Changeset::new(reason, changes.collect(), transcript)
             .with_cursors(Cursors { last_out_event_id, last_in_event_id });

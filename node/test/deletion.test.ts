@@ -1,7 +1,7 @@
 import { chat } from "@trigger.dev/sdk/ai";
-import type { UIMessageChunk } from "ai";
-import { describe, expect, it } from "vitest";
-import { finish, inRun, type Part } from "./support/agent.js";
+import type { UIMessage, UIMessageChunk } from "ai";
+import { describe, expect, it, vi } from "vitest";
+import { finish, inRun, type Part, says } from "./support/agent.js";
 import { useBucket } from "./support/bucket.js";
 import { idsOf, newScope, runOf } from "./support/chats.js";
 
@@ -10,9 +10,16 @@ const continuation = true;
 const DELETED = "CHATSNAP_DELETED";
 
 /** The model calls the tool `work`, and so gives a test a moment in mid-answer. */
-function pausing(work: () => Promise<unknown>) {
+function pausing(exists: () => Promise<boolean>, work: () => Promise<unknown>) {
   const call: Part = { type: "tool-call", toolCallId: "c1", toolName: "work", input: "{}" };
-  return { script: [[call, finish("tool-calls")]], work: async () => void (await work()) };
+  return {
+    script: [[call, finish("tool-calls")]],
+    async work() {
+      // The model starts while the question is being saved.
+      await vi.waitUntil(exists, { timeout: 30_000 });
+      await work();
+    },
+  };
 }
 
 /** What the output stream replays to a run that resumes before the end of answer `id`. */
@@ -31,7 +38,10 @@ describe("a chat.agent whose chat is deleted", () => {
     const [{ chatId }, { chatId: tenant }] = [newScope(), newScope()];
     const storage = bucket.storage({ tenant: () => tenant });
     const chats = bucket.storage().store.tenant(tenant);
-    const options = pausing(() => (what === "chat" ? chats.delete(chatId) : chats.deleteAll()));
+    const options = pausing(
+      () => chats.exists(chatId),
+      () => (what === "chat" ? chats.delete(chatId) : chats.deleteAll()),
+    );
     await inRun(storage, chatId, { ...options, refusals: [DELETED] }, (run) => run.ask("u1"));
     expect([await chats.exists(chatId), (await chats.recent()).chats]).toEqual([false, []]);
   });
@@ -49,7 +59,9 @@ describe("a chat.agent whose chat is deleted", () => {
           return storage.save(context, changeset);
         },
       };
-      const options = midAnswer ? { ...pausing(erase), refusals: [DELETED] } : {};
+      const options = midAnswer
+        ? { ...pausing(() => storage.store.exists(scope.chatId), erase), refusals: [DELETED] }
+        : {};
       await inRun(watched, scope.chatId, options, (run) => run.ask("u1"));
       if (!midAnswer) await erase();
 
@@ -87,22 +99,24 @@ describe("a chat.agent whose chat is deleted", () => {
   });
 
   it.each([
-    [[], "a2 u3 a3"],
-    [[-1], "u2 a2 u3 a3"],
-  ])("by a hook that also clears the history goes on saving: %j", async (kept, expected) => {
+    ["onTurnStart", "u3 a3"],
+    ["a hook that keeps the question", "u2 a2 u3 a3"],
+    ["a tool", "a2 u3 a3"],
+  ])("by %s that also clears the history goes on saving", async (who, expected) => {
     const [storage, scope] = [bucket.storage(), newScope()];
-    await inRun(
-      storage,
-      scope.chatId,
-      {
-        async onTurnStart({ turn, uiMessages }) {
-          if (turn !== 1) return;
-          await storage.delete(scope);
-          chat.history.set(kept.flatMap((at) => uiMessages.slice(at)));
-        },
-      },
-      (run) => run.ask("u1 u2 u3"),
-    );
-    expect(idsOf(await storage.load(scope))).toBe(expected);
+    const asked = async () => idsOf(await storage.load(scope, {})).endsWith("u2");
+    const reset = (kept: UIMessage[]) => storage.delete(scope).then(() => chat.history.set(kept));
+    const { script, work } = pausing(asked, () => reset([]));
+    async function onTurnStart({ turn, uiMessages }: { turn: number; uiMessages: UIMessage[] }) {
+      if (turn !== 1) return;
+      await vi.waitUntil(asked, { timeout: 30_000 });
+      await reset(who === "onTurnStart" ? [] : uiMessages.slice(-1));
+    }
+    const options =
+      who === "a tool"
+        ? { script: [[...says("a1"), finish("stop")], ...script], work }
+        : { onTurnStart };
+    await inRun(storage, scope.chatId, options, (run) => run.ask("u1 u2 u3"));
+    expect(await bucket.ids(scope.chatId)).toBe(expected);
   });
 });

@@ -196,7 +196,7 @@ describe("a store", () => {
     await store.verify("missing").catch(() => {});
     expect(events).toMatchObject([
       { call: "load", chatId, outcome: "ok", requests: 1 },
-      { call: "save", retries: 0, conflicts: 0 },
+      { call: "save", outcome: "ok", conflicts: 0 },
       { call: "load", requests: 1, bytesReceived: 0 },
       { call: "verify", outcome: "CHATSNAP_NOT_FOUND" },
     ]);

@@ -76,6 +76,8 @@ pub(crate) struct Header {
     pub last_message_at: u64,
     /// A tombstone. It names no chat and holds no content.
     pub deleted: bool,
+    /// A tombstone's time of deletion, in microseconds since 1970. Otherwise zero.
+    pub deleted_at: u64,
     /// If the chat was begun over a tombstone, when, in milliseconds since 1970. Otherwise zero.
     pub reborn_at: u64,
     /// Written by a copy and not saved to since, so a later copy may replace it.

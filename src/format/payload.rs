@@ -30,6 +30,7 @@ const ENTRY_FRAMES: u32 = 16;
 const CLOSING_FRAME: u32 = 17;
 const ID_HASHES: u32 = 18;
 const PROBED: u32 = 19;
+const DELETED_AT: u32 = 20;
 
 /// Format 2: a tag, a length and a value for each field that does not have its default.
 pub(super) fn write(index: &Index) -> postcard::Result<Vec<u8>> {
@@ -50,6 +51,7 @@ pub(super) fn write(index: &Index) -> postcard::Result<Vec<u8>> {
     fields.put(LAST_IN_EVENT_ID, &header.cursors.last_in_event_id)?;
     fields.put(METADATA, &(!header.metadata.is_empty()).then(|| header.metadata.to_json()))?;
     fields.put(PROBED, &header.probed)?;
+    fields.put(DELETED_AT, &header.deleted_at)?;
     fields.put(STATE_FRAMES, &index.state)?;
     fields.put(ENTRY_FRAMES, &index.entries)?;
     fields.put(CLOSING_FRAME, &index.closing)?;
@@ -99,6 +101,7 @@ pub(super) fn read(mut payload: &[u8]) -> Option<Index> {
             metadata,
             probed: fields.take(PROBED)?,
             sealed_under: None,
+            deleted_at: fields.take(DELETED_AT)?,
             unknown: fields.0,
         },
     })

@@ -13,6 +13,7 @@ on_servers!(
     a_refused_save_leaves_its_cursors_and_no_content,
     an_unconfirmed_first_save_stays_deleted,
     a_first_save_that_is_sent_again_after_the_deletion_stays_deleted,
+    a_first_save_that_a_deletion_overtakes_is_refused,
     a_writer_whose_load_failed_brings_nothing_back,
 );
 
@@ -175,4 +176,18 @@ async fn a_writer_whose_load_failed_brings_nothing_back(server: Server) {
         assert_refused(&mut run, "a1 u2").await;
         assert_eq!(rig.stored().await, expected);
     }
+}
+
+async fn a_first_save_that_a_deletion_overtakes_is_refused(server: Server) {
+    let rig = Rig::with(server, "u1").await;
+    let gate = Gate::new();
+    rig.proxy.next("PUT", 1, Action::HoldRequest(gate.clone()));
+    let deleting = async {
+        gate.reached().await;
+        delete(&rig.direct()).await;
+        gate.release();
+    };
+    let mut run = Run::blind(&rig.storage);
+    tokio::join!(assert_refused(&mut run, "u2"), deleting);
+    assert_refused(&mut run, "u2 a2").await;
 }

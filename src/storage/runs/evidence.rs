@@ -58,7 +58,7 @@ pub(super) struct Evidence<'a> {
     pub mine: &'a Outline,
     /// It opens with an answer, and has no cursor.
     pub may_replay: bool,
-    is_question_alone: bool,
+    is_stateless_turn: bool,
     removed: HashSet<u64>,
     truncated_after: Vec<u64>,
     names_state: bool,
@@ -79,18 +79,16 @@ impl<'a> Evidence<'a> {
                 Change::Put { .. } => {}
             }
         }
-        let opens_with =
-            |role| transcript.entries.first().is_some_and(|e| e.message.role() == role);
-        let may_replay = cursors.last_out_event_id.is_none() && opens_with(Some(Role::Assistant));
-        let is_question_alone = *reason == Reason::TurnStart
-            && transcript.entries.len() == 1
-            && opens_with(Some(Role::User))
-            && state::is_blank(transcript.state.as_ref());
+        let first_role = || transcript.entries.first().and_then(|first| first.message.role());
+        let may_replay =
+            cursors.last_out_event_id.is_none() && first_role() == Some(Role::Assistant);
+        let is_stateless_turn =
+            *reason != Reason::Action && state::is_blank(transcript.state.as_ref());
         let (held, ids) = Default::default();
         Self {
             mine,
             may_replay,
-            is_question_alone,
+            is_stateless_turn,
             removed,
             truncated_after,
             names_state,
@@ -108,10 +106,14 @@ impl<'a> Evidence<'a> {
         loads: impl DoubleEndedIterator<Item = (usize, &'l Load)> + Clone,
     ) -> Option<usize> {
         let (newest_at, newest) = loads.clone().next_back()?;
-        let fitting = loads.map(|(at, load)| (at, load, self.shared_with(&load.outline)));
+        // A run may have edited all that it loaded, but a new chat may also use the same ids.
+        let is_edited = |load: &Load| load.unclaimed > 0 && self.edits_any(&load.outline);
+        let shared =
+            |load: &Load| 2 * self.shared_with(&load.outline) + usize::from(is_edited(load));
+        let fitting = loads.map(|(at, load)| (at, load, shared(load)));
         let best =
             fitting.filter(|(_, _, shared)| *shared > 0).max_by_key(|&(at, load, shared)| {
-                let is_current = load.life == newest.life;
+                let is_current = !load.life.is_ended_by(newest.life);
                 (self.resumes(&load.outline), shared, is_current, load.unclaimed > 0, Reverse(at))
             });
         // A load that found nothing leaves no evidence.
@@ -133,13 +135,17 @@ impl<'a> Evidence<'a> {
         self.shared_with(earlier) > usize::from(self.resumes(earlier))
     }
 
-    /// Whether a run that had other messages now saves what a new one would: a question alone. A hook
-    /// that deletes the chat, and clears all but the message that has just arrived, leaves that.
-    pub fn opens_a_chat_after(&self, earlier: &[&Outline]) -> bool {
-        let mut had = earlier.iter().flat_map(|outline| outline.entries.iter()).peekable();
-        self.is_question_alone
-            && had.peek().is_some()
-            && had.all(|old| old.identity != self.mine.entries[0].identity)
+    /// Whether this save has a message of `earlier`, edited or not.
+    pub fn edits_any(&self, earlier: &Outline) -> bool {
+        earlier.entries.first().is_some_and(|first| self.mine.entries.first() == Some(first))
+            || earlier.entries.iter().any(|entry| self.edits(entry))
+    }
+
+    /// Whether this is a turn's save, with no state and with nothing of `earlier` from before that
+    /// turn. After `u1 a1 u2`, a hook or a tool that clears the history leaves `a2`, or `u2 a2`.
+    pub fn is_turn_alone_after(&self, earlier: &Outline) -> bool {
+        let mut before = earlier.entries.iter().take(earlier.entries.len().max(2) - 1);
+        self.is_stateless_turn && !before.any(|entry| self.edits(entry))
     }
 
     /// Whether this save is at the cursor of `load`, and holds or names all of its entries.
@@ -150,14 +156,23 @@ impl<'a> Evidence<'a> {
                 || kept.iter().all(|entry| self.holds_or_removes(entry) || self.edits(entry)))
     }
 
-    /// The run's `own` base, and the entries of `load` that this save holds or names.
+    /// The run's `own` base, and the entries of `load` that this save holds or names. `earlier`
+    /// is what the run last tried to save.
     ///
     /// With `u1 a1 u2 a2` loaded and `u1 u3` saved, that is `u1` alone, so nothing is removed. If the
     /// changes say `truncateAfter u1`, it is all four.
-    pub fn granted(&self, load: &Load, own: &Outline, may_have_booted: bool) -> Outline {
+    pub fn granted(
+        &self,
+        load: &Load,
+        own: &Outline,
+        earlier: &Outline,
+        may_have_booted: bool,
+    ) -> Outline {
         let loaded = &load.outline;
         let is_boot = self.resumes(loaded) || (may_have_booted && self.is_at_cursor_of(loaded));
-        let has_state = own.state.is_none() && (self.mine.state.is_some() || self.names_state);
+        let sets_state =
+            earlier.entries.is_empty() && (self.mine.state.is_some() || self.names_state);
+        let has_state = own.state.is_none() && (sets_state || loaded.state == self.mine.state);
         let state = if has_state { loaded.state } else { own.state };
         let cursors =
             own.cursors.clone().or(if is_boot { &load.stored_cursors } else { &own.cursors });
@@ -167,7 +182,8 @@ impl<'a> Evidence<'a> {
 
         let saved: HashSet<u64> = own.entries.iter().map(|entry| entry.identity).collect();
         // After a message that the run has saved, a truncation means what it has saved there.
-        let is_own_cut = self.truncated_after.iter().any(|id| saved.contains(id));
+        let is_own_cut = self.truncated_after.iter().any(|id| saved.contains(id))
+            || earlier.entries.iter().any(|entry| self.truncated_after.contains(&entry.identity));
         let cut_at = if is_own_cut { loaded.entries.len() } else { self.cut_at(loaded) };
         let is_granted = |&(at, entry): &(usize, &Fingerprint)| {
             !saved.contains(&entry.identity)

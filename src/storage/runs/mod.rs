@@ -14,10 +14,16 @@ use std::{
 use self::evidence::{Evidence, Load};
 use super::{
     SaveContext, Scope,
-    snapshot::{SnapshotStorage, Writer, clock::now_millis, event::call, lifecycle::Life},
+    snapshot::{
+        SnapshotStorage, Writer,
+        clock::now_millis,
+        event::call,
+        lifecycle::{Force, Life},
+    },
 };
 use crate::{
     error::{ErrorKind, Result},
+    operations::Erasure,
     transcript::{Changeset, SaveReport, Snapshot, outline::Outline},
 };
 
@@ -41,7 +47,7 @@ pub struct Runs(Mutex<Notes>);
 struct Notes {
     /// By id alone, so that a run which turns to another tenant is noticed.
     chats: HashMap<String, Chat>,
-    /// Counts the loads, to tell which came after a run's last save.
+    /// Counts the loads, to tell which began after a run's last save.
     serial: u64,
     len: usize,
     swept_at: Option<Instant>,
@@ -61,8 +67,10 @@ struct Run {
     writer: Arc<tokio::sync::Mutex<Writer>>,
     /// What it last tried to save.
     held: Outline,
-    /// The serial of the last load before that.
+    /// The serial of the last load that began before that save ended.
     since: u64,
+    /// Its chat has since been deleted in this process, as by one of its own hooks or tools.
+    has_deleted: bool,
     used_at: Instant,
 }
 
@@ -74,18 +82,17 @@ impl Runs {
 
     /// The whole chat, for a run that may go on from it.
     pub async fn load(&self, storage: &SnapshotStorage, scope: &Scope) -> Result<Snapshot> {
-        let mut writer = Writer::new();
+        let (mut writer, serial) = (Writer::new(), self.notes().tick());
         let loaded = super::TranscriptStorage::load(storage, scope, &mut writer).await;
         if loaded.as_ref().is_err_and(|error| error.kind() == ErrorKind::Invalid) {
             return loaded;
         }
         let notes = &mut *self.notes();
-        notes.serial += 1;
         notes.len += NOTE_LEN;
         let chat = notes.chats.entry(scope.chat_id.clone()).or_default();
         match &loaded {
             Ok(loaded) => {
-                let load = Load::new(scope, &writer, loaded, notes.serial);
+                let load = Load::new(scope, &writer, loaded, serial);
                 notes.len += chat.note(load);
             }
             Err(_) => drop(chat.failed.insert(scope.tenant.clone(), now_millis())),
@@ -103,20 +110,35 @@ impl Runs {
         changeset: &Changeset,
     ) -> Result<SaveReport> {
         let save = async |key: String| {
-            let writer = self.notes().writer(context);
+            let writer = Arc::clone(&self.notes().run(context).writer);
             let mut writer = writer.lock().await;
             let save = storage.prepare(&key, &context.scope, changeset, &mut writer);
             let evidence = Evidence::new(&save.mine.outline, changeset);
-            let earlier = self.notes().brief(storage, context, &evidence, &mut writer)?;
-            if evidence.opens_a_chat_after(&[&earlier, &writer.base]) {
-                writer.start_over();
-            }
+            self.notes().brief(storage, context, &evidence, &mut writer)?;
             drop(evidence);
             let saved = storage.save_for(save, &mut writer).await;
             writer.shrink();
+            self.notes().ended(context);
             saved.map(|()| writer.report().clone())
         };
         storage.on_chat(call!("save"), &context.scope, save).await
+    }
+
+    /// [Erases](SnapshotStorage::delete) a chat. A run of it that then clears its history goes on
+    /// saving, also in the middle of a turn.
+    pub async fn delete(
+        &self,
+        storage: &SnapshotStorage,
+        scope: &Scope,
+        force: Force,
+    ) -> Result<Erasure> {
+        let erasure = storage.delete(scope, force).await;
+        let mut notes = self.notes();
+        let runs = notes.chats.get_mut(&scope.chat_id).into_iter().flat_map(|chat| &mut chat.runs);
+        for run in runs.flat_map(|(_, runs)| runs).filter(|run| run.tenant == scope.tenant) {
+            run.has_deleted = !run.held.entries.is_empty();
+        }
+        erasure
     }
 
     fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -125,7 +147,17 @@ impl Runs {
 }
 
 impl Notes {
-    fn writer(&mut self, context: &SaveContext) -> Arc<tokio::sync::Mutex<Writer>> {
+    fn tick(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    fn ended(&mut self, context: &SaveContext) {
+        let serial = self.serial;
+        self.run(context).since = serial;
+    }
+
+    fn run(&mut self, context: &SaveContext) -> &mut Run {
         let chat = self.chats.entry(context.scope.chat_id.clone()).or_default();
         let runs = chat.runs.entry(context.run_id.clone()).or_default();
         let tenant = &context.scope.tenant;
@@ -136,29 +168,30 @@ impl Notes {
                 writer,
                 held,
                 since: 0,
+                has_deleted: false,
                 used_at: Instant::now(),
             });
             self.len += NOTE_LEN;
             runs.len() - 1
         });
         runs[at].used_at = Instant::now();
-        Arc::clone(&runs[at].writer)
+        &mut runs[at]
     }
 
-    /// Tells a run's writer what the loads since its last save let it know, and returns that save.
+    /// Tells a run's writer what the loads since its last save let it know.
     fn brief(
         &mut self,
         storage: &SnapshotStorage,
         context: &SaveContext,
         evidence: &Evidence<'_>,
         writer: &mut Writer,
-    ) -> Result<Outline> {
+    ) -> Result<()> {
         let tenant = &context.scope.tenant;
         let Chat { loads, failed, runs } =
             self.chats.entry(context.scope.chat_id.clone()).or_default();
         let runs = runs.entry(context.run_id.clone()).or_default();
         let Some(at) = runs.iter().rposition(|run| run.tenant == *tenant) else {
-            return Ok(Outline::default());
+            return Ok(());
         };
         let is_new = writer.life == Life::Any;
 
@@ -181,15 +214,22 @@ impl Notes {
 
         let failed_at = failed.get(tenant).copied();
         if let Some(load) = source.map(|at| &loads[at]) {
-            let has_reloaded = || !evidence.goes_on_from(&runs[at].held);
-            if is_new || (load.life != writer.life && has_reloaded()) {
+            let held = &runs[at].held;
+            let has_reloaded = || !(evidence.goes_on_from(held) || evidence.edits_any(held));
+            if is_new || (writer.life.is_ended_by(load.life) && has_reloaded()) {
                 writer.go_on_from(load.life, load.holds_history);
             }
-            if load.life == writer.life {
-                writer.base = evidence.granted(load, &writer.base, failed_at.is_none());
+            if !(writer.life.is_ended_by(load.life) || load.life.is_ended_by(writer.life)) {
+                writer.base = evidence.granted(
+                    load,
+                    &writer.base,
+                    held,
+                    !(evidence.may_replay && failed_at.is_some()),
+                );
             }
             // Of two runs that look alike, the second must not be left with the load that saw more.
-            let is_claimed = |load: &&mut Load| load.unclaimed > 0 && evidence.accounts_for(load);
+            let is_claimed =
+                |load: &&mut Load| is_new && load.unclaimed > 0 && evidence.accounts_for(load);
             if let Some(load) = loads.iter_mut().rev().filter(|load| is_own(load)).find(is_claimed)
             {
                 load.unclaimed -= 1;
@@ -208,10 +248,12 @@ impl Notes {
         }
         let run = &mut runs[at];
         self.len += evidence.mine.memory_len().saturating_sub(run.held.memory_len());
-        run.since = self.serial;
-        let earlier = std::mem::replace(&mut run.held, evidence.mine.clone());
+        if run.has_deleted && evidence.is_turn_alone_after(&run.held) {
+            writer.start_over();
+        }
+        (run.held, run.since, run.has_deleted) = (evidence.mine.clone(), self.serial, false);
         self.account(storage);
-        Ok(earlier)
+        Ok(())
     }
 
     /// The notes come out of the cache's budget. They are never dropped to make room for a chat.
@@ -230,7 +272,8 @@ impl Chat {
     /// Returns the bytes that the note adds.
     fn note(&mut self, mut load: Load) -> usize {
         if let Some(same) = self.loads.iter().rposition(|known| known.is_same(&load)) {
-            load.unclaimed += self.loads.remove(same).unclaimed;
+            let same = self.loads.remove(same);
+            (load.unclaimed, load.serial) = (same.unclaimed + 1, same.serial.max(load.serial));
             self.loads.push(load);
             return 0;
         }

@@ -163,6 +163,7 @@ fn tombstone(earlier: &Header) -> Header {
         lineage: Lineage { epoch: random_id(), writes: earlier.lineage.writes.clone() },
         saved_at: now_millis(),
         deleted: true,
+        deleted_at: now_micros(),
         migration: without_waiting(earlier.migration),
         cursors: earlier.cursors.clone(),
         probed: earlier.probed,
@@ -203,6 +204,9 @@ pub(crate) enum Life {
     /// It has made no call, so it belongs to whichever it finds.
     #[default]
     Any,
+    /// Its first call began at this time, in microseconds since 1970. That call goes on over an older
+    /// tombstone, but not over that of a deletion which has overtaken it.
+    New(u64),
     /// Its calls have failed since this time, so it may hold a deleted chat's messages without
     /// knowing: a run whose load fails replays the last answer from its stream.
     Unknown(u64),
@@ -219,10 +223,22 @@ impl Life {
         }
     }
 
+    /// Whether a later load that has found `later` shows a deletion since this life was found.
+    pub fn is_ended_by(self, later: Self) -> bool {
+        match (self, later) {
+            (Self::Live(epoch) | Self::Unborn(Some(epoch)), Self::Live(later)) => {
+                ![epoch, UNKNOWN_EPOCH].contains(&later)
+            }
+            (Self::Live(_), Self::Unborn(_)) | (_, Self::Unborn(Some(_))) => self != later,
+            _ => false,
+        }
+    }
+
     /// Whether a writer of this life may write over what it has found.
     pub fn admits(self, found: Option<&Header>) -> bool {
         match (self, found) {
             (Self::Any, _) => true,
+            (Self::New(since), found) => found.is_none_or(|found| found.deleted_at < since),
             // Its tombstone has been cleared.
             (Self::Live(_), None) => false,
             (Self::Unknown(_) | Self::Unborn(_), None) => true,

@@ -53,9 +53,6 @@ impl SnapshotStorage {
     }
 
     pub(crate) async fn save_for(&self, mut save: Save<'_>, writer: &mut Writer) -> Result<()> {
-        if is_blank(&save.mine.chat) && save.metadata.is_empty() {
-            writer.start_over();
-        }
         let (earlier_attempts, mut life) = (writer.attempts(), writer.begin_call());
         let (mut contention, mut asked) = (Contention::new(self.timeout), Asked::default());
         // Whether `save.stored` is the server's word. A cached copy is no ground for a refusal.
@@ -69,6 +66,9 @@ impl SnapshotStorage {
                     return Ok(());
                 }
                 life = writer.life;
+            }
+            if is_blank(&save.mine.chat) && save.metadata.is_empty() {
+                writer.start_over();
             }
             let is_admitted = match is_current {
                 true => writer.meet(&save.stored, life),

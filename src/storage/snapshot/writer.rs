@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt, sync::Arc};
 
 use super::{
     cache::Stored,
-    clock::{now_millis, random_id},
+    clock::{now_micros, now_millis, random_id},
     lifecycle::Life,
 };
 use crate::{
@@ -104,11 +104,11 @@ impl Writer {
 
     /// Returns the life that holds for this call. Should it fail, the next call has less right.
     pub(super) fn begin_call(&mut self) -> Life {
-        let life = self.life;
-        if life == Life::Any {
-            self.life = Life::Unknown(now_millis());
+        if self.life != Life::Any {
+            return self.life;
         }
-        life
+        self.life = Life::Unknown(now_millis());
+        Life::New(now_micros())
     }
 
     pub(super) fn loaded(&mut self, stored: Arc<Stored>, base: Outline) {

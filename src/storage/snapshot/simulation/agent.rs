@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::chat::{Chat, Note};
+use super::chat::{Chat, Note, Summary};
 
 #[derive(Clone, Default)]
 pub struct Agent {
     pub id: u32,
+    pub host: usize,
     /// It saves through the seam that has no handle.
     pub is_run: bool,
     pub chat: Chat,
@@ -21,8 +22,10 @@ pub struct Agent {
     pub undone: BTreeSet<u32>,
     /// How often it has dropped all that it held.
     pub emptied: u32,
-    pub has_tried_to_save: bool,
-    pub has_failed: bool,
+    /// How many deletions there had been when it first tried to save.
+    pub first_saved_in: Option<u32>,
+    pub load_failed: bool,
+    pub save_failed: bool,
 }
 
 impl Agent {
@@ -33,7 +36,7 @@ impl Agent {
 
     /// After a failed load, a run has at most the last answer, from its output stream.
     pub fn failed_to_load(&mut self, replayed: Option<Note>) {
-        (self.has_failed, self.replayed) = (true, replayed);
+        (self.load_failed, self.replayed) = (true, replayed);
         self.written.extend(replayed);
         self.chat.notes.extend(replayed);
     }
@@ -42,7 +45,7 @@ impl Agent {
         self.write(note);
         self.chat.notes.push(note);
         // The runtime's first save is at the cursor that it loaded.
-        if note.is_answer() && (self.has_tried_to_save || !self.is_run) {
+        if note.is_answer() && (self.first_saved_in.is_some() || !self.is_run) {
             self.chat.cursor = Some(note.id().to_string());
         }
     }
@@ -51,17 +54,17 @@ impl Agent {
     pub fn rewrite(&mut self, at: usize, version: u32, is_final: bool) {
         self.chat.notes[at] = Note(self.chat.notes[at].id(), version, is_final);
         self.write(self.chat.notes[at]);
-        self.chat.summary.take_if(|covered| at < covered.len());
+        self.chat.summary.take_if(|covered| at < covered.0.len());
     }
 
     pub fn truncate(&mut self, len: usize) {
         self.undone.extend(self.chat.notes.drain(len..).map(Note::id));
-        self.chat.summary.take_if(|covered| len < covered.len());
+        self.chat.summary.take_if(|covered| len < covered.0.len());
         self.emptied += u32::from(len == 0);
     }
 
-    pub fn summarise(&mut self) {
-        self.chat.summary = Some(self.chat.notes.clone());
+    pub fn summarise(&mut self, version: u32) {
+        self.chat.summary = Some(Summary(self.chat.notes.clone(), version));
     }
 
     fn write(&mut self, note: Note) {

@@ -28,14 +28,17 @@ impl std::fmt::Debug for Note {
     }
 }
 
+/// A state: the first notes as they were, and a number that no other summary has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary(pub Vec<Note>, pub u32);
+
 /// What the storage being migrated from holds.
 pub const HISTORY: [Note; 2] = [Note(1000, 0, true), Note(1001, 0, true)];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Chat {
     pub notes: Vec<Note>,
-    /// The state is a summary: the first notes, as they were.
-    pub summary: Option<Vec<Note>>,
+    pub summary: Option<Summary>,
     pub cursor: Option<String>,
 }
 
@@ -60,8 +63,11 @@ impl Chat {
             let json = format!(r#"{{"id":"{id}","role":"{role}","v":{version}}}"#);
             Entry { is_final, message: Message::trusted(&id.to_string(), &json) }
         };
-        let state = self.summary.as_ref().map(|notes| {
-            state::wrap(&Json::from_value(notes).unwrap(), &notes.last().unwrap().id().to_string())
+        let state = self.summary.as_ref().map(|summary| {
+            state::wrap(
+                &Json::from_value(summary).unwrap(),
+                &summary.0.last().unwrap().id().to_string(),
+            )
         });
         let cursors = Cursors { last_out_event_id: self.cursor.clone(), last_in_event_id: None };
         Snapshot::new(

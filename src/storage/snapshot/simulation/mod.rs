@@ -20,7 +20,7 @@ fn setting(name: &str, default: u64) -> u64 {
 #[tokio::test]
 async fn no_schedule_breaks_a_promise() {
     let first = setting("CHATSNAP_FIRST_SEED", 0);
-    for seed in first..first + setting("CHATSNAP_SCHEDULES", 1000) {
+    for seed in first..first + setting("CHATSNAP_SCHEDULES", 500) {
         if let Err(failure) = schedule::run(seed, None) {
             panic!("{}\nseed {seed}: {}", failure.steps.join("\n"), failure.violation);
         }

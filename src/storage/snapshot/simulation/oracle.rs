@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     agent::Agent,
-    chat::{Chat, HISTORY, Note},
+    chat::{Chat, HISTORY, Note, Summary},
 };
 use crate::transcript::SaveReport;
 
@@ -37,25 +37,29 @@ pub struct Oracle {
     pub is_tombstone: bool,
     pub awaits_history: bool,
     /// How many deletions there have been.
-    life: u32,
+    pub life: u32,
     /// The ids that the chat has had in this life, and in those before.
     living: BTreeSet<u32>,
     deleted: BTreeSet<u32>,
     agents: BTreeMap<u32, Record>,
     /// What each load for a run or a hook has returned, by host.
     loads: Vec<(usize, Chat)>,
+    /// The life in which the last of them was made.
+    loaded_in: BTreeMap<usize, u32>,
 }
 
 /// What an agent's loads and writes have come to.
 #[derive(Default)]
 struct Record {
-    host: usize,
     life: Option<u32>,
+    /// The life in which it was last told of success.
+    told_in: Option<u32>,
     /// It has been told of a chat that was there, and not only of a missing key or a tombstone.
     knows_a_chat: bool,
     /// What it held at its load, or at its last write that landed.
     held: Chat,
-    /// What that write left, and how often the agent had emptied itself by then.
+    /// What that write left and had to store, and how often the agent had emptied itself by then.
+    news: Chat,
     left: Option<Chat>,
     emptied: u32,
 }
@@ -72,13 +76,19 @@ impl Oracle {
         ensure!(has_history || *chat == self.stored, "a load gave {chat:?}");
         if agent.is_none_or(|agent| agent.is_run) {
             self.loads.push((host, chat.clone()));
+            self.loaded_in.insert(host, self.life);
         }
         if let Some(agent) = agent {
             // With no handle, a run that has loaded nothing cannot be told from a new one.
             let life = Some(self.life).filter(|_| !agent.is_run || !chat.notes.is_empty());
             let knows_a_chat = !chat.notes.is_empty();
-            let record =
-                Record { host, life, knows_a_chat, held: chat.clone(), ..Record::default() };
+            let record = Record {
+                life,
+                told_in: life,
+                knows_a_chat,
+                held: chat.clone(),
+                ..Record::default()
+            };
             self.agents.insert(agent.id, record);
         }
         Ok(())
@@ -130,15 +140,32 @@ impl Oracle {
         }
         let mut record = self.agents.remove(&agent.id).unwrap_or_default();
         if record.life.is_some_and(|life| life != self.life) {
-            let has_started_over = agent.emptied > record.emptied || agent.chat.notes.is_empty();
+            // For a run that holds nothing, a load in its process is its own for all one can tell.
+            let has_reloaded = agent.is_run
+                && record.held.notes.is_empty()
+                && self.loaded_in.get(&agent.host) > record.life.as_ref();
+            let has_started_over =
+                agent.emptied > record.emptied || agent.chat.notes.is_empty() || has_reloaded;
             ensure!(has_started_over, "{RETURNED}: its writer stored {chat:?}");
         }
         let moves = self.awaits_history && !after.awaits_history;
         let before = if moves { self.stored.after_history() } else { self.stored.notes.clone() };
         self.check_losses(agent, &record, &before, chat)?;
         check_arrivals(agent, &record, &before, chat)?;
+        check_order(agent, &self.stored.notes, chat, moves)?;
         self.check_state(agent, &record, &before, chat)?;
 
+        let is_news =
+            |note: &Note| !record.held.notes.contains(note) && agent.replayed != Some(*note);
+        record.news = Chat {
+            notes: agent.chat.notes.iter().copied().filter(is_news).collect(),
+            summary: agent
+                .chat
+                .summary
+                .clone()
+                .filter(|_| agent.chat.summary != record.held.summary),
+            cursor: None,
+        };
         (record.life, record.emptied) = (Some(self.life), agent.emptied);
         record.knows_a_chat = !after.is_tombstone;
         (record.held, record.left) = (agent.chat.clone(), Some(chat.clone()));
@@ -147,9 +174,10 @@ impl Oracle {
     }
 
     /// A save that succeeds has stored what it was given, or its report says what gave way.
-    pub fn acknowledged(&self, agent: &Agent, news: &Chat, report: &SaveReport) -> Verdict {
+    pub fn acknowledged(&mut self, agent: &Agent, report: &SaveReport) -> Verdict {
+        self.agents.entry(agent.id).and_modify(|record| record.told_in = record.life);
         let record = self.agents.get(&agent.id).filter(|record| record.held == agent.chat);
-        let Some(left) = record.and_then(|record| record.left.as_ref()) else {
+        let Some(Record { left: Some(left), news, .. }) = record else {
             return Err(format!("{LOST}: a save succeeded and wrote nothing"));
         };
         for note in news.notes.iter().filter(|note| !left.notes.contains(note)) {
@@ -162,17 +190,14 @@ impl Oracle {
         Ok(())
     }
 
-    /// What `agent` holds that no load or landed write of its own has accounted for.
-    pub fn news(&self, agent: &Agent) -> Chat {
-        let held = self.agents.get(&agent.id).map(|record| record.held.clone()).unwrap_or_default();
-        let notes = agent.chat.notes.iter().copied().filter(|note| !held.notes.contains(note));
-        let summary = agent.chat.summary.clone().filter(|_| agent.chat.summary != held.summary);
-        Chat { notes: notes.collect(), summary, cursor: None }
-    }
-
     pub fn refused(&self, agent: &Agent) -> Verdict {
-        let life = self.agents.get(&agent.id).and_then(|record| record.life);
-        let may_be_fenced = life.map_or(agent.has_failed || agent.is_run, |life| life != self.life);
+        let life = self.agents.get(&agent.id).and_then(|record| record.told_in);
+        // A writer that has not learnt which chat is its own is refused when in doubt.
+        let is_in_doubt = agent.load_failed
+            || agent.save_failed
+            || agent.is_run
+            || agent.first_saved_in != Some(self.life);
+        let may_be_fenced = life.map_or(is_in_doubt, |life| life != self.life);
         ensure!(
             self.life > 0 && may_be_fenced && !agent.chat.notes.is_empty(),
             "{LOST}: a save was refused, although its chat had not been deleted"
@@ -186,7 +211,7 @@ impl Oracle {
         ensure!(ids.len() == notes.len(), "a message is stored twice in {notes:?}");
         ensure!(ids.is_disjoint(&self.deleted), "{RETURNED}: {notes:?}");
         ensure!(self.life == 0 || !after.awaits_history, "{RETURNED}: it awaits its history");
-        let is_true = summary.as_ref().is_none_or(|covered| notes.starts_with(covered));
+        let is_true = summary.as_ref().is_none_or(|covered| notes.starts_with(&covered.0));
         ensure!(is_true, "the summary {summary:?} is not that of {notes:?}");
         self.living.extend(ids);
         (self.stored, self.is_tombstone) = (after.chat, after.is_tombstone);
@@ -223,7 +248,7 @@ impl Oracle {
     /// can show nothing of which it was.
     fn is_ambiguous(&self, agent: &Agent, record: &Record) -> bool {
         let is_twin = |(host, load): &(usize, Chat)| {
-            *host == record.host && load.cursor == record.held.cursor && *load != record.held
+            *host == agent.host && load.cursor == record.held.cursor && *load != record.held
         };
         agent.is_run && record.left.is_none() && self.loads.iter().any(is_twin)
     }
@@ -237,8 +262,8 @@ impl Oracle {
     ) -> Verdict {
         let (mine, stored) = (&agent.chat.summary, &self.stored.summary);
         let is_changed = *mine != record.held.summary;
-        let holds = |summary: &Option<Vec<Note>>| {
-            summary.as_ref().is_some_and(|covered| after.notes.starts_with(covered))
+        let holds = |summary: &Option<Summary>| {
+            summary.as_ref().is_some_and(|covered| after.notes.starts_with(&covered.0))
         };
         if is_changed && holds(mine) && *stored == record.held.summary {
             ensure!(after.summary == *mine, "the summary {mine:?} was dropped");
@@ -255,12 +280,18 @@ fn check_arrivals(agent: &Agent, record: &Record, before: &[Note], after: &Chat)
         let is_news = agent.written.contains(new) && !record.held.notes.contains(new);
         ensure!(is_news, "{new:?} was brought back by a writer that had not changed it");
     }
+    Ok(())
+}
+
+/// Where the history goes among messages that were saved without it is left open.
+fn check_order(agent: &Agent, before: &[Note], after: &Chat, has_moved: bool) -> Verdict {
     let is_in_order = |order: &[Note], within: &[Note]| {
         let place = |note: &Note| within.iter().position(|other| other.id() == note.id());
         order.iter().filter_map(place).is_sorted()
     };
-    let keeps_mine =
-        !is_in_order(&agent.chat.notes, before) || is_in_order(&agent.chat.notes, &after.notes);
+    let keeps_mine = has_moved
+        || !is_in_order(&agent.chat.notes, before)
+        || is_in_order(&agent.chat.notes, &after.notes);
     ensure!(keeps_mine && is_in_order(before, &after.notes), "{after:?} is out of order");
     Ok(())
 }

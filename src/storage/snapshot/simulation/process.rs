@@ -120,7 +120,7 @@ impl Process {
                     context.run_id = agent.id.to_string();
                     if is_run && flaw != Some(Flaw::TrustsAnyLoad) {
                         return runs.save(&storage, &context, &changeset).await.map(Answer::Saved);
-                    } else if is_run && !agent.has_tried_to_save {
+                    } else if is_run && agent.acknowledged.cursor == agent.chat.cursor {
                         storage.load(&context.scope, &mut writer).await?;
                     } else if flaw == Some(Flaw::FiltersAfterDeletion) {
                         let mut new = agent.chat.clone();

@@ -45,16 +45,9 @@ pub fn run(seed: u64, flaw: Option<Flaw>) -> Result<(), Failure> {
         serial: 0,
         steps: Vec::new(),
     };
-    let mut slots: Vec<_> = (0..world.rng.usize(3..=5)).map(|_| world.start()).collect();
-    let outcome = (0..STEPS).try_for_each(|_| world.step(&mut slots));
+    let mut processes: Vec<_> = (0..world.rng.usize(3..=5)).map(|_| world.start()).collect();
+    let outcome = (0..STEPS).try_for_each(|_| world.step(&mut processes));
     outcome.map_err(|violation| Failure { violation, steps: world.steps })
-}
-
-struct Slot {
-    host: usize,
-    process: Process,
-    /// What the save under way has to store.
-    news: Chat,
 }
 
 struct World {
@@ -75,33 +68,32 @@ struct World {
 }
 
 impl World {
-    fn start(&mut self) -> Slot {
+    fn start(&mut self) -> Process {
         self.serial += 1;
-        let agent = Agent { id: self.serial, is_run: self.rng.bool(), ..Agent::default() };
         let host = self.rng.usize(..self.hosts.len());
-        let process = Process::new(&self.hosts[host], self.old.as_ref(), agent, self.flaw);
-        Slot { host, process, news: Chat::default() }
+        let agent = Agent { id: self.serial, host, is_run: self.rng.bool(), ..Agent::default() };
+        Process::new(&self.hosts[host], self.old.as_ref(), agent, self.flaw)
     }
 
-    fn step(&mut self, slots: &mut [Slot]) -> Result<(), String> {
+    fn step(&mut self, processes: &mut [Process]) -> Result<(), String> {
         if !self.delayed.is_empty() && self.rng.u8(..6) == 0 {
             let (purpose, put) = self.delayed.swap_remove(self.rng.usize(..self.delayed.len()));
             self.steps.push("a delayed write arrives".into());
             return self.apply(&purpose, put).map(drop);
         }
-        let (who, had_object) = (self.rng.usize(..slots.len()), self.server.header.is_some());
-        let slot = &mut slots[who];
-        match slot.process.call.as_ref().map(|(purpose, _)| purpose.clone()) {
-            Some(purpose) => self.serve(who, &mut slot.process, &purpose)?,
-            None if who == 0 => self.operate(&mut slot.process),
-            None => self.act(who, slot),
+        let (who, had_object) = (self.rng.usize(..processes.len()), self.server.header.is_some());
+        let process = &mut processes[who];
+        match process.call.as_ref().map(|(purpose, _)| purpose.clone()) {
+            Some(purpose) => self.serve(who, process, &purpose)?,
+            None if who == 0 => self.operate(process),
+            None => self.act(who, process),
         }
-        self.resume(who, slot)?;
+        self.resume(who, process)?;
         if had_object && self.server.header.is_none() {
             (self.delayed, self.last_answer) = Default::default();
-            for slot in slots {
-                if !self.oracle.outlasts_a_tombstone(&slot.process.agent) {
-                    *slot = self.start();
+            for process in processes {
+                if !self.oracle.outlasts_a_tombstone(&process.agent) {
+                    *process = self.start();
                 }
             }
         }
@@ -130,15 +122,15 @@ impl World {
         process.begin(purpose);
     }
 
-    fn act(&mut self, who: usize, slot: &mut Slot) {
+    fn act(&mut self, who: usize, process: &mut Process) {
         self.serial += 1;
         let (version, is_final) = (self.serial, self.rng.u8(..4) > 0);
-        let (process, len) = (&slot.process, slot.process.agent.chat.notes.len());
+        let len = process.agent.chat.notes.len();
         let (deed, saves) = match self.rng.u8(..24) {
             0..4 => {
-                *slot = self.start();
+                *process = self.start();
                 if self.rng.u8(..4) > 0 {
-                    slot.process.begin(Purpose::Load);
+                    process.begin(Purpose::Load);
                 }
                 ("restarts", false)
             }
@@ -147,42 +139,41 @@ impl World {
                 ("is evicted", false)
             }
             6 => {
-                slot.process.begin(Purpose::StrayLoad);
+                process.begin(Purpose::StrayLoad);
                 ("has a hook load", false)
             }
             7 => {
                 process.start_over();
-                slot.process.agent.truncate(0);
+                process.agent.truncate(0);
                 ("clears", true)
             }
             8..11 if len > 0 => {
-                slot.process.agent.truncate(len - 1);
+                process.agent.truncate(len - 1);
                 ("undoes", true)
             }
             11..14 if len > 0 => {
                 let at = if self.rng.bool() { len - 1 } else { self.rng.usize(..len) };
-                slot.process.agent.rewrite(at, version, is_final);
+                process.agent.rewrite(at, version, is_final);
                 ("rewrites", true)
             }
             14..16 if len > 0 => {
-                slot.process.agent.summarise();
+                process.agent.summarise(version);
                 ("summarises", true)
             }
             _ => {
                 let id = 2 * version + u32::from(len > 0 && self.rng.bool());
-                slot.process.agent.append(Note(id, version, is_final));
+                process.agent.append(Note(id, version, is_final));
                 ("appends", true)
             }
         };
-        let agent = &mut slot.process.agent;
+        let agent = &mut process.agent;
         let kind = if agent.is_run { "run" } else { "handle" };
-        self.steps.push(format!("{who} ({kind} on {}) {deed}: {:?}", slot.host, agent.chat));
+        self.steps.push(format!("{who} ({kind} on {}) {deed}: {:?}", agent.host, agent.chat));
         if saves && self.rng.u8(..5) > 0 {
             self.steps.push(format!("{who} saves"));
+            agent.first_saved_in.get_or_insert(self.oracle.life);
             let saving = Rc::new(agent.clone());
-            agent.has_tried_to_save = true;
-            slot.news = self.oracle.news(agent);
-            slot.process.begin(Purpose::Save(saving));
+            process.begin(Purpose::Save(saving));
         }
     }
 
@@ -225,7 +216,7 @@ impl World {
         self.steps.push(format!("{who}'s {fate}"));
         if fault.is_some() && matches!(purpose, Purpose::Save(_)) && self.rng.u8(..3) == 0 {
             self.steps.push(format!("{who} cancels its save"));
-            (process.call, process.agent.has_failed) = (None, true);
+            (process.call, process.agent.save_failed) = (None, true);
         } else {
             process.link.answer(reply);
         }
@@ -259,11 +250,7 @@ impl World {
     }
 
     /// Runs the process's call up to its next request, or to its end.
-    fn resume(
-        &mut self,
-        who: usize,
-        Slot { host, process, news }: &mut Slot,
-    ) -> Result<(), String> {
+    fn resume(&mut self, who: usize, process: &mut Process) -> Result<(), String> {
         let Some((purpose, call)) = &mut process.call else { return Ok(()) };
         let mut call = tokio::task::coop::unconstrained(call);
         let outcome = loop {
@@ -279,12 +266,12 @@ impl World {
         process.call = None;
         match (purpose, outcome) {
             (Purpose::Load, Ok(Answer::Loaded(chat))) => {
-                self.oracle.loaded(*host, Some(agent), &chat)?;
+                self.oracle.loaded(agent.host, Some(agent), &chat)?;
                 agent.loaded(chat);
             }
-            (_, Ok(Answer::Loaded(chat))) => self.oracle.loaded(*host, None, &chat)?,
+            (_, Ok(Answer::Loaded(chat))) => self.oracle.loaded(agent.host, None, &chat)?,
             (Purpose::Save(saved), Ok(Answer::Saved(report))) => {
-                self.oracle.acknowledged(&saved, news, &report)?;
+                self.oracle.acknowledged(&saved, &report)?;
                 agent.acknowledged = saved.chat.clone();
             }
             (Purpose::Save(saved), Err(ErrorKind::Deleted)) => self.oracle.refused(&saved)?,
@@ -292,7 +279,7 @@ impl World {
             (purpose, Err(ErrorKind::Unavailable | ErrorKind::Conflict | ErrorKind::Other)) => {
                 match purpose {
                     Purpose::Load => agent.failed_to_load(self.last_answer),
-                    Purpose::Save(_) => agent.has_failed = true,
+                    Purpose::Save(_) => agent.save_failed = true,
                     _ => {}
                 }
             }
