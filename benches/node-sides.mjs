@@ -26,8 +26,8 @@ export async function createBucket(endpoint) {
   return bucket;
 }
 
-export function chatsnap(bucket, endpoint) {
-  const storage = snapshotStorage({ url: `s3://${bucket}`, endpoint });
+export function chatsnap(bucket, endpoint, options = {}) {
+  const storage = snapshotStorage({ url: `s3://${bucket}`, endpoint, ...options });
   const context = {
     clientData: undefined,
     turn: 0,
@@ -35,6 +35,9 @@ export function chatsnap(bucket, endpoint) {
     ctx: {},
   };
   return {
+    store: storage.store,
+    /** With a `memoryBudget` of 0, this empties the cache. */
+    evict: () => storage.store.open("none"),
     save: (chat, changeset) =>
       storage.save({ ...context, chatId: chat.id, runId: chat.run }, changeset),
     load: (chat, ...options) =>

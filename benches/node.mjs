@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { chatsnap, createBucket, peer, postgres } from "./node-sides.mjs";
 
 const [mode, file, endpoint] = process.argv.slice(2);
-const steps = JSON.parse(readFileSync(file, "utf8"));
+const steps = file ? JSON.parse(readFileSync(file, "utf8")) : [];
 const bucket = await createBucket(endpoint);
 const samples = {};
 const add = (name, value) => {
@@ -73,8 +73,10 @@ const newChat = () => ({
   state: null,
 });
 
+const uncached = () => chatsnap(bucket, endpoint, { memoryBudget: 0 });
+
 async function play() {
-  const [ours, other] = [chatsnap(bucket, endpoint), peer(bucket, endpoint)];
+  const [ours, reader, other] = [uncached(), uncached(), peer(bucket, endpoint)];
   const rows = mode === "rows" ? await postgres() : undefined;
   // Watching the event loop keeps it spinning, which would distort the times.
   const measure = mode === "stall" ? stall : time;
@@ -83,6 +85,7 @@ async function play() {
   for (const step of steps) {
     if (step.fresh) chat = newChat();
     if (step.reload) {
+      await ours.evict();
       const { messages, state } = await ours.load(chat);
       Object.assign(chat, { messages, state, run: randomUUID() });
     }
@@ -100,7 +103,8 @@ async function play() {
     if (rows) await time("rowSave", () => rows.save(chat, changeset));
     if (taken++ % 4 === 0) {
       const loaded = [];
-      await time("load", async () => loaded.push((await ours.load(chat)).messages));
+      await reader.evict();
+      await time("load", async () => loaded.push((await reader.load(chat)).messages));
       await time("otherLoad", async () => loaded.push(await other.load(chat)));
       if (rows) await time("rowLoad", async () => loaded.push(await rows.load(chat)));
       for (const messages of loaded) assert.equal(messages.length, chat.messages.length);
@@ -136,5 +140,66 @@ async function memory() {
   await ours.load(changesets[0][0]);
 }
 
-await (mode === "memory" ? memory() : play());
+/** Each side reads the messages, as a model would need them, then appends and saves. */
+async function request() {
+  const [cached, cold, other] = [chatsnap(bucket, endpoint), uncached(), peer(bucket, endpoint)];
+  const serve = async ({ store }, id, append) => {
+    const chat = await store.open(id);
+    const { length } = chat.messages;
+    for (const message of append) chat.append(message);
+    await chat.save();
+    return length;
+  };
+  let [chat, isStored] = [newChat(), false];
+  for (const step of steps) {
+    if (step.fresh) [chat, isStored] = [newChat(), false];
+    const [ours, theirs] = [[], []];
+    if (!step.timed) {
+      apply(chat, step);
+      await Promise.all([
+        serve(cached, chat.id, step.append),
+        serve(cached, `${chat.id}-cold`, step.append),
+      ]);
+      continue;
+    }
+    await other.presign(chat);
+    if (!isStored) await other.save(chat, apply(chat, { append: [] }));
+    isStored = true;
+    await other.ping();
+    await time("cached", async () => ours.push(await serve(cached, chat.id, step.append)));
+    await sleep(10);
+    await cold.evict();
+    await time("cold", async () => ours.push(await serve(cold, `${chat.id}-cold`, step.append)));
+    await sleep(10);
+    await other.ping();
+    await time("other", async () => {
+      const entries = await other.load(chat);
+      theirs.push(entries.length, entries.length);
+      entries.push(...step.append.map((message) => ({ id: message.id, final: true, message })));
+      await other.save(chat, { transcript: { entries, state: null } });
+    });
+    assert.deepEqual(ours, theirs);
+  }
+}
+
+/** A sidebar of 30 from 1,000 chats. The unit is the time of the listing alone. */
+async function recent() {
+  const chats = chatsnap(bucket, process.env.CHATSNAP_TEST_MINIO).store.tenant("t");
+  for (let n = 0; n < 1000; n++) await chats.import(`chat-${n}`, [{ role: "user", content: "Hi" }]);
+  let requests = 0;
+  const onEvent = (event) => (requests = event.requests);
+  for (let round = 0; round < 9; round++) {
+    const distant = chatsnap(bucket, endpoint, { onEvent }).store.tenant("t");
+    await distant.exists("none");
+    for (const name of ["cold", "warm"]) {
+      await time(name, () => distant.recent({ limit: 30 }));
+      add(`${name}Requests`, requests);
+    }
+    await time("trip", async () => {
+      for await (const chat of distant.list()) assert.ok(chat);
+    });
+  }
+}
+
+await ({ memory, request, recent }[mode] ?? play)();
 console.log(JSON.stringify(samples));

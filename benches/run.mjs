@@ -8,7 +8,7 @@ import { chart } from "./chart.mjs";
 import { loadCorpus } from "./corpus.mjs";
 import { chatsnap, createBucket } from "./node-sides.mjs";
 import { grid, label, median, quantile, ratio, table } from "./report.mjs";
-import { scenarios, workload } from "./workloads.mjs";
+import { savedWhole, scenarios, workload } from "./workloads.mjs";
 
 const OUT = "target/bench";
 const SIZES = [30, 1024, 4096].map((kib) => kib << 10);
@@ -50,7 +50,35 @@ const NODE = {
 };
 const ms = (name) => (samples) => median(samples[name]);
 
+const REQUEST = {
+  "Cached, times faster": ratio("other", "cached"),
+  "Nothing cached, times faster": ratio("other", "cold"),
+};
+
+/** Open, append and save, as a stateless server does for each message. */
+function requests(title, endpoint, samples) {
+  const through = (side) =>
+    measure((file) => side("request", file, endpoint), kinds.map(quickly), samples);
+  const floor = { "Cached, over floor": ratio("cached", "floor"), "Cached, ms": ms("cached") };
+  grid(`A whole request in Rust${title}`, through(rust), { ...REQUEST, ...floor });
+  grid(`A whole request in Node${title}`, through(node), REQUEST);
+}
+
+/** Runs `work` with the endpoint of a simulated S3. */
+async function distantly(work) {
+  const link = spawn(process.execPath, ["benches/link.mjs", minio], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  try {
+    await work(`http://127.0.0.1:${Number(await once(link.stdout, "data"))}`);
+  } finally {
+    link.kill();
+  }
+}
+
 const parts = {
+  request: () => requests("", minio, 60),
+
   rust() {
     const results = measure((file) => rust("play", file), all, 200);
     grid("Rust", results, RUST);
@@ -63,6 +91,16 @@ const parts = {
       Save: ms("save"),
       Load: ms("load"),
     });
+    const whole = kinds.map(({ kind }) => {
+      writeFileSync(`${OUT}/workload.json`, JSON.stringify(savedWhole(corpus, kind, 3 << 20)));
+      return [
+        kind,
+        JSON.parse(rust("play", `${OUT}/workload.json`))
+          .size.at(-1)
+          .toFixed(2),
+      ];
+    });
+    table("Up to 3 MiB saved whole, then 20 turns", ["Work", "Blob over one frame"], whole);
   },
 
   node() {
@@ -77,20 +115,18 @@ const parts = {
     });
   },
 
-  async simulated() {
-    const link = spawn(process.execPath, ["benches/link.mjs", minio], {
-      stdio: ["ignore", "pipe", "inherit"],
-    });
-    try {
-      const endpoint = `http://127.0.0.1:${Number(await once(link.stdout, "data"))}`;
-      const through = (side) =>
-        measure((file) => side("play", file, endpoint), all.map(quickly), 24);
-      grid("Rust, simulated S3", through(rust), RUST);
-      grid("Node, simulated S3", through(node), NODE);
-    } finally {
-      link.kill();
-    }
-  },
+  simulated: () =>
+    distantly((endpoint) => {
+      requests(", simulated S3", endpoint, 12);
+      const calls = JSON.parse(node("recent", "", endpoint));
+      const row = (name) => [
+        name,
+        (median(calls[name]) / median(calls.trip)).toFixed(1),
+        calls[`${name}Requests`][0],
+      ];
+      const header = ["Cache", "Time over one listing's", "Requests"];
+      table("`recent`, 30 of 1,000 chats, simulated S3", header, ["cold", "warm"].map(row));
+    }),
 
   rows() {
     if (!process.env.CHATSNAP_BENCH_POSTGRES) return console.log("PostgreSQL is not installed.\n");

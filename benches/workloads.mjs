@@ -4,6 +4,8 @@
 //   reload   load the chat anew first        edit     [position, message] to replace
 //   timed    the step is a sample            state    model messages to add to the state
 
+import { createHash } from "node:crypto";
+
 import { randomId, seeded } from "./corpus.mjs";
 
 const STATE_SIZE = 200_000;
@@ -29,6 +31,7 @@ export function scenarios(corpus) {
  * growth before the band saves once in 32 KiB.
  */
 export function workload(corpus, scenario, size, samples) {
+  if (scenario.images && size < 1 << 20) return [];
   const random = seeded(size);
   const own = turnsOf(corpus.get(scenario.kind));
   const meanTurn = sizeOf(own.flat()) / own.length;
@@ -52,7 +55,7 @@ export function workload(corpus, scenario, size, samples) {
         ...message,
         id: randomId(random),
       }));
-      if (scenario.images && turn % 8 === 0) append[0] = withImage(append[0], size, random);
+      if (scenario.images && turn % 8 === 0) append[0] = withImage(append[0], random);
       length += sizeOf(append);
       if (length > size + band) break;
       const timed = length >= size - band;
@@ -87,6 +90,21 @@ export function workload(corpus, scenario, size, samples) {
   return steps;
 }
 
+/** A chat that is saved whole, as after a migration, and then goes on for 20 turns. */
+export function savedWhole(corpus, kind, size) {
+  const turns = turnsOf(corpus.get(kind));
+  const random = seeded(size);
+  const next = () => turns.shift()?.map((message) => ({ ...message, id: randomId(random) })) ?? [];
+  const append = [];
+  for (let length = 0; length < size && turns.length > 20; ) {
+    const turn = next();
+    append.push(...turn);
+    length += sizeOf(turn);
+  }
+  const later = Array.from({ length: 20 }, () => ({ timed: true, append: next() }));
+  return [{ fresh: true, append }, ...later];
+}
+
 function turnsOf(chats) {
   const turns = [];
   for (const message of chats.flat()) {
@@ -96,9 +114,10 @@ function turnsOf(chats) {
   return turns;
 }
 
-/** Random bytes, which compress no better than a JPEG does. */
-function withImage(message, size, random) {
-  const bytes = Buffer.alloc(Math.min(48 << 10, size / 10)).map(() => random() * 256);
+/** 100 to 700 KB of random bytes, which compress no better than a JPEG does. */
+function withImage(message, random) {
+  const outputLength = Math.floor(100_000 + random() * 600_000);
+  const bytes = createHash("shake128", { outputLength }).update(String(random())).digest();
   const url = `data:image/jpeg;base64,${bytes.toString("base64")}`;
   return {
     ...message,

@@ -1,6 +1,7 @@
 //! The Rust half of the benchmark, which `benches/run.sh` drives. It plays a workload file and
 //! prints the samples as JSON.
 
+mod request;
 mod sealed;
 mod sides;
 #[path = "../../tests/support/mod.rs"]
@@ -59,12 +60,23 @@ async fn main() {
     let samples = match mode.as_str() {
         "throughput" => tokio::spawn(throughput::run(storage, place, steps)).await,
         "sealed" => tokio::spawn(sealed::run(builder, place, steps)).await,
-        _ => tokio::spawn(play(storage, place, steps)).await,
+        "request" => tokio::spawn(request::run(storage, uncached(), place, steps)).await,
+        _ => tokio::spawn(play(uncached(), uncached(), place, steps)).await,
     };
     println!("{}", serde_json::to_string(&samples.unwrap()).unwrap());
 }
 
-async fn play(storage: SnapshotStorage, place: Place, steps: Vec<Step>) -> Samples {
+/// Empties the cache of a storage whose budget is zero.
+async fn evict(storage: &SnapshotStorage) {
+    Ours::open(storage, "none").await;
+}
+
+async fn play(
+    storage: SnapshotStorage,
+    reader: SnapshotStorage,
+    place: Place,
+    steps: Vec<Step>,
+) -> Samples {
     let mut samples = Samples::default();
     // Opens the connections, and gets the check of conditional writes out of the way.
     Ours::open(&storage, "warm-up").await.save(&steps[0]).await;
@@ -81,6 +93,7 @@ async fn play(storage: SnapshotStorage, place: Place, steps: Vec<Step>) -> Sampl
                 continue;
             }
             if step.reload {
+                evict(&storage).await;
                 ours = Ours::open(&storage, &id).await;
             }
             samples.time("save", ours.save(step)).await;
@@ -96,7 +109,8 @@ async fn play(storage: SnapshotStorage, place: Place, steps: Vec<Step>) -> Sampl
             samples.add("blobBytes", blob.len() as f64);
             if taken % 4 == 0 {
                 samples.time("floorLoad", floor.load()).await;
-                samples.time("load", Ours::open(&storage, &id)).await;
+                evict(&reader).await;
+                samples.time("load", Ours::open(&reader, &id)).await;
                 samples.time("otherLoad", baseline.load()).await;
             }
             taken += 1;

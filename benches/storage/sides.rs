@@ -95,6 +95,15 @@ impl Baseline {
         put.body(body.into()).send().await.unwrap();
     }
 
+    /// Returns the document that it held before, to be dropped once the clock has stopped.
+    pub async fn request(&mut self, step: &Step) -> Value {
+        let loaded = self.load().await;
+        let earlier = std::mem::replace(&mut self.document, loaded);
+        self.apply(step);
+        self.save().await;
+        earlier
+    }
+
     pub async fn load(&self) -> Value {
         let body = self.place.get(&self.key).await;
         let len = zstd::zstd_safe::get_frame_content_size(&body).unwrap().unwrap();
@@ -122,6 +131,13 @@ impl Floor {
         };
         self.etag =
             put.body(blob.into()).customize().disable_payload_signing().send().await.unwrap().e_tag;
+    }
+
+    /// A GET that is answered 304, and a PUT.
+    pub async fn request(&mut self, blob: Bytes) {
+        let get = self.place.client.get_object().bucket(&self.place.bucket).key(&self.key);
+        get.set_if_none_match(self.etag.clone()).send().await.unwrap_err();
+        self.save(blob).await;
     }
 
     pub async fn load(&self) -> Bytes {

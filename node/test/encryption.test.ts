@@ -62,14 +62,20 @@ describe("sealed chats in a bucket", () => {
 
   it("rotates a tenant's key, and erases earlier versions only when told to", async () => {
     let keys = [key];
-    await storeWith({}).tenant("cy").import("plain", [message("u1")]);
+    await storeWith({})
+      .tenant("cy")
+      .import("plain", [message("u1")]);
     const chats = storeWith({ keys: () => keys }).tenant("cy");
     await chats.import("old", [message("u1")]);
     keys = [other, key];
     expect(await chats.rekey()).toEqual({ sealed: 2, staleVersions: 2 });
     expect(await chats.rekey({ eraseVersions: true })).toEqual({ sealed: 0, staleVersions: 2 });
     expect(await chats.history("plain")).toHaveLength(1);
-    expect(await storeWith({ keys: [other] }).tenant("cy").verify("old")).toBe(1);
+    expect(
+      await storeWith({ keys: [other] })
+        .tenant("cy")
+        .verify("old"),
+    ).toBe(1);
   });
 });
 
@@ -108,7 +114,10 @@ describe("the keys option", () => {
     async (keys) => {
       const use = async () => chatStore({ url: "memory://", keys } as StoreOptions).open("c");
       const error = await use().catch((error) => error);
-      expect(error).toMatchObject({ code: "CHATSNAP_CONFIG", message: expect.stringContaining("the option keys") });
+      expect(error).toMatchObject({
+        code: "CHATSNAP_CONFIG",
+        message: expect.stringContaining("the option keys"),
+      });
       expect(inspect(error)).not.toContain(key.slice(16, 32));
     },
   );

@@ -152,7 +152,13 @@ fn cut_frames(rest: &mut &[u8], sizes: &[FrameSize]) -> Result<Vec<Frame>> {
         end += size.items;
         // A copy, or the last surviving frame would keep the whole download alive.
         let bytes = Bytes::copy_from_slice(bytes);
-        Ok(Frame { items: end - size.items..end, bytes, raw_len: size.raw, settled: true })
+        Ok(Frame {
+            items: end - size.items..end,
+            bytes,
+            raw_len: size.raw,
+            unsettled_for: 0,
+            is_packed: true,
+        })
     };
     sizes.iter().map(cut).collect()
 }

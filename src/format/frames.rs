@@ -8,13 +8,19 @@ use super::{
 };
 use crate::{
     Entry, Result, Transcript,
-    transcript::page::{IdHash, hash_id},
+    transcript::{
+        common_len,
+        page::{IdHash, hash_id},
+    },
 };
 
 /// For what a save has to wait for.
 pub(super) const QUICK_LEVEL: i32 = 3;
+/// For a large turn, such as one with an image. A repack makes up for it.
+const QUICKEST_LEVEL: i32 = 1;
+const LARGE_TURN_LEN: usize = 96 << 10;
 /// For packing older frames together, which no save waits for.
-const PACK_LEVEL: i32 = 6;
+pub(super) const PACK_LEVEL: i32 = 6;
 /// Bounds one repack, which a runtime that shuts down has to wait for.
 const PACKS_AT_ONCE: usize = 2;
 
@@ -50,6 +56,7 @@ impl Frames {
             state,
             entries,
             transcript.entries.iter().enumerate().map(hash).collect(),
+            Some(common_len(old, &transcript.entries)).filter(|&at| at < old.len()),
         )
     }
 
@@ -74,7 +81,7 @@ impl Frames {
         let (mut state, mut entries) = packs.0.surviving(&self.transcript);
         state.extend_from_slice(&self.state);
         entries.extend_from_slice(&self.entries);
-        Draft::new(&self.transcript, state, entries, self.hashes.clone()).compress()
+        Draft::new(&self.transcript, state, entries, self.hashes.clone(), None).compress()
     }
 
     /// The frames of state and of entries whose content is also in `transcript`.
@@ -104,10 +111,11 @@ impl Draft {
         state: Vec<Frame>,
         entries: Vec<Frame>,
         hashes: Vec<IdHash>,
+        edit: Option<usize>,
     ) -> Self {
         Self {
-            state: section::cover(state_bytes(transcript), state),
-            entries: section::cover(&transcript.entries, entries),
+            state: section::cover(state_bytes(transcript), state, None),
+            entries: section::cover(&transcript.entries, entries, edit),
             transcript: Arc::clone(transcript),
             hashes,
         }
@@ -121,9 +129,13 @@ impl Draft {
     }
 
     pub fn compress(self) -> Result<Frames> {
+        // A chat that is written whole, as by an import, may never be repacked.
+        let (kept_len, fresh_len) = measure(&self.transcript.entries, &self.entries);
+        let is_large_turn = kept_len > 0 && fresh_len > LARGE_TURN_LEN;
+        let level = if is_large_turn { QUICKEST_LEVEL } else { QUICK_LEVEL };
         Ok(Frames {
             state: section::frames(state_bytes(&self.transcript), self.state, QUICK_LEVEL)?,
-            entries: section::frames(&self.transcript.entries, self.entries, QUICK_LEVEL)?,
+            entries: section::frames(&self.transcript.entries, self.entries, level)?,
             hashes: self.hashes,
             transcript: self.transcript,
         })
@@ -133,7 +145,9 @@ impl Draft {
 fn measure<T: Item>(section: &[T], pieces: &[Piece]) -> (usize, usize) {
     pieces.iter().fold((0, 0), |(kept, fresh), piece| match piece {
         Piece::Kept(frame) => (kept + frame.raw_len, fresh),
-        Piece::Fresh(items) => (kept, fresh + T::text_len(&section[items.clone()])),
+        Piece::Fresh(items) | Piece::Edited(items) => {
+            (kept, fresh + T::text_len(&section[items.clone()]))
+        }
     })
 }
 

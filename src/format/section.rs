@@ -9,7 +9,7 @@ use zstd::{
     zstd_safe::CParameter,
 };
 
-use super::{damaged, index::FrameSize, text};
+use super::{damaged, frames::PACK_LEVEL, index::FrameSize, text};
 use crate::{Entry, Error, Result};
 
 /// A frame smaller than this takes in the items that follow it.
@@ -17,6 +17,11 @@ const OPEN_LEN: usize = 32 << 10;
 /// The largest frame of entries, unless one entry is larger. Larger ones compress a little better,
 /// but make an early edit slower and push the newest page out of one ranged read.
 const PACK_LEN: usize = 1 << 20;
+
+/// What an edit has broken up is cut into frames of this size. The one with the edit then stays apart
+/// for so many saves, since a chat that was edited once tends to be edited there again.
+const EDIT_LEN: usize = 64 << 10;
+const EDIT_SAVES: u8 = 100;
 
 pub(super) trait Item: PartialEq + Sized {
     /// The size at which new frames are cut.
@@ -90,11 +95,18 @@ pub(super) struct Frame {
     pub items: Range<usize>,
     pub bytes: Bytes,
     pub raw_len: usize,
-    /// It has outlived a save, so its content is not the kind that changes at each one.
-    pub settled: bool,
+    /// How many more saves it has to outlive before it counts as unlikely to change.
+    pub unsettled_for: u8,
+    /// A repack would gain little on it alone.
+    pub is_packed: bool,
 }
 
 impl Frame {
+    /// Whether it shrank no more than base64 does, which no effort improves on.
+    fn is_dense(&self) -> bool {
+        3 * self.bytes.len() > 2 * self.raw_len
+    }
+
     pub fn size(&self) -> FrameSize {
         FrameSize { compressed: self.bytes.len(), raw: self.raw_len, items: self.items.len() }
     }
@@ -103,6 +115,8 @@ impl Frame {
 pub(super) enum Piece {
     Kept(Frame),
     Fresh(Range<usize>),
+    /// Fresh, and with the first item that an edit has changed.
+    Edited(Range<usize>),
 }
 
 /// The frames of `old` whose content is also in `new`, placed where it is now.
@@ -118,29 +132,40 @@ pub(super) fn surviving<T: Item>(frames: &[Frame], old: &[T], new: &[T]) -> Vec<
         let moved = || T::search(&new[new_end..], items).map(|at| new_end + at).filter(holds);
         if let Some(at) = unmoved.or_else(moved) {
             (old_end, new_end) = (frame.items.end, at + items.len());
-            survivors.push(Frame { items: at..new_end, settled: true, ..frame.clone() });
+            let unsettled_for = frame.unsettled_for.saturating_sub(1);
+            survivors.push(Frame { items: at..new_end, unsettled_for, ..frame.clone() });
         }
     }
     survivors
 }
 
 /// Covers `section` with the longest of the frames on offer, and fresh pieces in between.
-pub(super) fn cover<T: Item>(section: &[T], mut offers: Vec<Frame>) -> Vec<Piece> {
+/// `edit` is the position of the first item that has changed, unless items were only added.
+pub(super) fn cover<T: Item>(
+    section: &[T],
+    mut offers: Vec<Frame>,
+    edit: Option<usize>,
+) -> Vec<Piece> {
     offers.sort_by_key(|frame| (frame.items.start, std::cmp::Reverse(frame.items.end)));
     let mut pieces = Vec::new();
     let mut covered = 0;
     for frame in offers {
         if frame.items.start >= covered {
-            fill(section, covered..frame.items.start, &mut pieces);
+            fill(section, covered..frame.items.start, edit, &mut pieces);
             covered = frame.items.end;
             pieces.push(Piece::Kept(frame));
         }
     }
-    fill(section, covered..section.len(), &mut pieces);
+    fill(section, covered..section.len(), edit, &mut pieces);
     pieces
 }
 
-fn fill<T: Item>(section: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) {
+fn fill<T: Item>(
+    section: &[T],
+    mut gap: Range<usize>,
+    edit: Option<usize>,
+    pieces: &mut Vec<Piece>,
+) {
     if gap.is_empty() {
         return;
     }
@@ -150,21 +175,26 @@ fn fill<T: Item>(section: &[T], mut gap: Range<usize>, pieces: &mut Vec<Piece>) 
         gap.start = open.items.start;
         pieces.pop();
     }
+    // A change among the newest items, such as a partial that is finished, breaks nothing up.
+    let edit = edit.filter(|at| gap.contains(at) && T::text_len(&section[*at + 1..]) > OPEN_LEN);
     while !gap.is_empty() {
         let rest = &section[gap.clone()];
-        let mut count = T::fitting(rest, T::FRAME_LEN);
+        let mut count = T::fitting(rest, if edit.is_some() { EDIT_LEN } else { T::FRAME_LEN });
         // The newest items are the likeliest to be undone or finished, so a long run leaves them
         // a small frame of their own.
         if gap.start + count == section.len() && T::text_len(rest) > 8 * OPEN_LEN {
             count = T::fitting(rest, T::text_len(rest) - OPEN_LEN / 2);
         }
-        pieces.push(Piece::Fresh(gap.start..gap.start + count));
+        let items = gap.start..gap.start + count;
+        let is_edited = edit.is_some_and(|at| items.contains(&at));
+        pieces.push(if is_edited { Piece::Edited(items) } else { Piece::Fresh(items) });
         gap.start += count;
     }
 }
 
 /// The runs of small frames that are worth compressing again as one: those that are full, and
-/// those that have become a noticeable share of a blob of `blob_len` bytes.
+/// those that have become a noticeable share of a blob of `blob_len` bytes. So is a large frame
+/// that a save had to compress quickly.
 pub(super) fn loose_runs(frames: &[Frame], blob_len: usize) -> impl Iterator<Item = Range<usize>> {
     // The newest frame is likely to change.
     let mut rest = frames.split_last().map_or(&[][..], |(_newest, older)| older);
@@ -172,13 +202,20 @@ pub(super) fn loose_runs(frames: &[Frame], blob_len: usize) -> impl Iterator<Ite
         let mut len = 0;
         let fits = |frame: &&Frame| {
             len += frame.raw_len;
-            frame.settled && len <= PACK_LEN
+            frame.unsettled_for == 0 && len <= PACK_LEN
         };
         let run = rest.split_off(..rest.iter().take_while(fits).count().max(1))?;
         Some((run, len > PACK_LEN))
     });
     runs.filter_map(move |(run, is_full)| {
         let [first, loose @ ..] = run else { return None };
+        if first.unsettled_for == 0 && !first.is_packed && first.raw_len > PACK_LEN / 4 {
+            return Some(first.items.start..run.last()?.items.end);
+        }
+        // Images gain nothing from their neighbours.
+        if run.iter().all(Frame::is_dense) {
+            return None;
+        }
         let end = loose.last()?.items.end;
         // A few large frames lose less by being apart than many small ones do.
         let one_part_in = if loose.len() < 4 { 3 } else { 8 };
@@ -198,15 +235,19 @@ pub(super) fn raw_len(frames: &[Frame]) -> usize {
 /// The frames of `pieces`, compressing the fresh ones.
 pub(super) fn frames<T: Item>(section: &[T], pieces: Vec<Piece>, level: i32) -> Result<Vec<Frame>> {
     let mut raw = Vec::new();
-    let frame = |piece| match piece {
-        Piece::Kept(frame) => Ok(frame),
-        Piece::Fresh(items) => {
-            let run = &section[items.clone()];
-            raw.clear();
-            raw.reserve(T::text_len(run) + text::OPENING.len());
-            T::write(run, items.start == 0, &mut raw);
-            Ok(Frame { items, bytes: compress(&raw, level)?, raw_len: raw.len(), settled: false })
-        }
+    let frame = |piece| {
+        let (items, unsettled_for) = match piece {
+            Piece::Kept(frame) => return Ok(frame),
+            Piece::Fresh(items) => (items, u8::from(level != PACK_LEVEL)),
+            Piece::Edited(items) => (items, EDIT_SAVES),
+        };
+        let run = &section[items.clone()];
+        raw.clear();
+        raw.reserve(T::text_len(run) + text::OPENING.len());
+        T::write(run, items.start == 0, &mut raw);
+        let bytes = compress(&raw, level)?;
+        let frame = Frame { items, bytes, raw_len: raw.len(), unsettled_for, is_packed: false };
+        Ok(Frame { is_packed: level == PACK_LEVEL || frame.is_dense(), ..frame })
     };
     pieces.into_iter().map(frame).collect()
 }

@@ -53,6 +53,21 @@ fn frames_are_kept_by_content_when_entries_move_or_are_parsed_anew() {
     assert!(fresh_len < 1100 << 10, "{fresh_len} bytes were compressed");
 }
 
+#[test]
+fn a_second_edit_nearby_is_small_and_what_was_written_quickly_is_packed() {
+    let mut transcript =
+        Transcript { entries: (0..3000).map(|seed| entry(seed, 1000)).collect(), state: None };
+    let mut frames = save(&Frames::default(), &transcript).0;
+    for turn in 0..6 {
+        transcript.entries[100 + turn % 2] = entry(9000 + turn as u64, 1000);
+        let (next, fresh_len) = save(&frames, &transcript);
+        assert!(turn == 0 || fresh_len < 130 << 10, "turn {turn} compressed {fresh_len} bytes");
+        frames = repacked(next);
+    }
+    assert!(frames.entries.iter().all(|frame| frame.is_packed || frame.raw_len < 256 << 10));
+    assert!(frames.entries.len() < 10, "{} frames", frames.entries.len());
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Insert(prop::sample::Index, Entry),
