@@ -55,6 +55,7 @@ async fn main() {
     let client = support::client(endpoint);
     let builder = SnapshotStorage::builder().url(bucket.url("")).client(client.clone());
     let storage = builder.clone().build().unwrap();
+    let uncached = || builder.clone().memory_budget(0).build().unwrap();
     let place = Place { client, bucket: bucket.name().to_owned() };
     // On a worker thread, where an application's tasks run.
     let samples = match mode.as_str() {
