@@ -3,7 +3,6 @@
 import { randomUUID } from "node:crypto";
 import type { TranscriptChangeset, TranscriptStorageContext } from "@trigger.dev/sdk/ai";
 import { ChatsnapError, type ChatsnapErrorCode, inChat, quoted } from "./error.js";
-import { isKeyList } from "./keys.js";
 import type { RunSave } from "./native.js";
 import type { Cursors, StoreOptions } from "./options.js";
 
@@ -75,8 +74,8 @@ const RULES: Record<keyof StoreOptions | "tenant", Rule> = {
     "{ accessKeyId, secretAccessKey, sessionToken? }, all strings",
   ],
   keys: [
-    (value) => typeof value === "function" || isKeyList(value),
-    "[current, ...older], all strings, or a function that gives those",
+    (value) => typeof value === "function" || Array.isArray(value),
+    "[current, ...older], or a function that gives those",
   ],
   keyCacheMs: AMOUNT,
   kmsKeyId: STRING,
