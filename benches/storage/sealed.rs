@@ -5,13 +5,12 @@ use std::time::Duration;
 use chatsnap::{Builder, Key, PageOptions, TranscriptStorage};
 
 use crate::{
-    Samples, Step,
+    Samples, Step, evict,
     sides::{Floor, Ours, Place},
 };
 
 pub async fn run(builder: Builder, place: Place, steps: Vec<Step>) -> Samples {
     let mut samples = Samples::default();
-    // The cache keeps the newest chat alone, so after a load of another, a load downloads.
     let builders = [builder.clone().keys([Key::generate()]), builder];
     let writers = builders.clone().map(|builder| builder.build().unwrap());
     let readers = builders.map(|builder| builder.memory_budget(0).build().unwrap());
@@ -44,7 +43,7 @@ pub async fn run(builder: Builder, place: Place, steps: Vec<Step>) -> Samples {
             for side in [taken % 2, 1 - taken % 2] {
                 let (storage, id) = (&readers[side], ids[side].as_str());
                 let page = async { storage.load_page(&id.into(), &newest).await.unwrap() };
-                Ours::open(storage, "none").await;
+                evict(storage).await;
                 samples.time(["page", "plainPage"][side], page).await;
                 samples.time(["load", "plainLoad"][side], Ours::open(storage, id)).await;
             }

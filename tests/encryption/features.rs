@@ -202,3 +202,21 @@ async fn a_copy_is_plain_only_if_its_destination_was_told_so() {
     assert_eq!(ids(&other.with(&[&theirs]), "c").await.unwrap(), "u1");
     assert_eq!(ids(&other.with(&[&key]), "c").await, Err(ErrorKind::NoKey));
 }
+
+#[tokio::test]
+async fn a_sealed_storage_is_conformant() {
+    let folder = Folder::new();
+    chatsnap::conformance::run(&folder.with(&[&Key::generate()])).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_stored_sample_still_opens_and_its_label_still_reads() {
+    // Made for this sample alone.
+    let key = "AGE-SECRET-KEY-147TSZHCCMTWQX30AE6P4LHFVATLZN93G5YUU4820FS6TWZKD3CVSNZECGG";
+    let folder = Folder::new();
+    folder.put("c", include_bytes!("../golden/sealed-2.json.zst"));
+    assert_eq!(ids(&folder.with(&[&key.parse().unwrap()]), "c").await.unwrap(), "u1");
+    folder.with(&[]).delete(&"c".into(), Force::No).await.unwrap();
+    let erased = open(&folder.with(&[]), "c").await.unwrap();
+    assert_eq!(erased.cursors().last_out_event_id.as_deref(), Some("41"));
+}
