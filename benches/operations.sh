@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Times ls, verify, copy and prune on MinIO and reports each one's peak memory, as a Markdown table.
+# Times the commands on many chats on MinIO and reports each one's peak memory, as a Markdown table.
 #
 #   scripts/servers.sh run benches/operations.sh [CHATS...]    (default: 1000 10000)
 #
 # CHATSNAP is a binary to measure in place of a fresh release build. rclone (or RCLONE) and aws
 # are measured beside it when they are installed. Each figure is the median of RUNS runs (default
-# 3). VERSIONED=1 turns versioning on. It needs curl 7.75 or later, and /usr/bin/time.
+# 3). VERSIONED=1 turns versioning on. TASKS is a pattern for the tasks to time, of which copy is
+# always one. It needs curl 7.75 or later, and /usr/bin/time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/common.sh
@@ -53,7 +54,7 @@ generate() {
       file = sprintf("%s/chat-%06d.json.zst", folder, c)
       printf "{\"version\":1,\"savedAt\":1,\"messages\":[" > file
       for (m = 0; m < 12; m++) {
-        text = ""
+        text = c % 100 || m ? "" : "needle "
         for (n = 0; n < 110; n++) text = text word[int(rand() ^ 3 * 2000)] " "
         printf "%s{\"id\":\"m%d\",\"role\":\"%s\",\"parts\":[{\"type\":\"text\",\"text\":\"%s\"}]}",
           (m ? "," : ""), m, (m % 2 ? "assistant" : "user"), text > file
@@ -77,11 +78,13 @@ timed() {
 
 median() { cut -d ' ' -f "$1" "$work/runs" | sort -n | sed -n "$(((RUNS + 1) / 2))p"; }
 
+wanted() { [[ $1 == "copy to a bucket" || $1 =~ ${TASKS:-.} ]]; }
+
 # measure TASK TOOL COMMAND...: each {run} becomes the run's number, for a fresh destination.
 measure() {
   local task=$1 tool=$2 run argument command
   shift 2
-  have "$1" || return 0
+  if ! have "$1" || ! wanted "$task"; then return 0; fi
   for run in $(seq "$RUNS"); do
     command=()
     for argument; do command+=("${argument//\{run\}/$run}"); done
@@ -91,7 +94,10 @@ measure() {
 }
 
 # A run that skipped its work would look fast.
-expect() { grep -q "$1" <(tr -d , <"$work/err") || die "expected '$1' in: $(cat "$work/err")"; }
+expect() {
+  wanted "$1" || return 0
+  grep -q "$2" <(tr -d , <"$work/err") || die "expected '$2' in: $(cat "$work/err")"
+}
 
 s3 PUT "$bucket"
 trap clean_up EXIT
@@ -110,26 +116,54 @@ for chats; do
 
   # chatsnap has 16 chats in hand at once. rclone is given as many, and spared its extra requests.
   measure 'copy to a bucket' chatsnap "$CHATSNAP" copy --url "$blobs" --to "s3://$root/chats-{run}"
-  expect "Copied $chats chat"
+  expect 'copy to a bucket' "Copied $chats chat"
   measure 'copy to a bucket' rclone "$RCLONE" copy --transfers 16 --s3-no-head \
     --s3-no-check-bucket "$blobs" "minio:$root/rclone-{run}"
   measure 'copy to a bucket' aws aws s3 sync --quiet "$blobs" "s3://$root/aws-{run}"
 
   measure 'copy again' chatsnap "$CHATSNAP" copy --url "$blobs" --to "s3://$root/chats-1"
-  expect "$chats chat.* there already"
+  expect 'copy again' "$chats chat.* there already"
   measure 'copy again' rclone "$RCLONE" copy --checksum "$blobs" "minio:$root/rclone-1"
   measure 'copy again' aws aws s3 sync --quiet "$blobs" "s3://$root/aws-1"
 
+  if wanted 'sync again'; then
+    "$CHATSNAP" sync --yes --url "s3://$root/chats-1" --to "s3://$root/synced"
+  fi
+  measure 'sync again' chatsnap "$CHATSNAP" sync --yes --url "s3://$root/chats-1" \
+    --to "s3://$root/synced"
+  expect 'sync again' "$chats chat.* there already"
+  # Both hold the same bytes, as a sync by rclone would have left them.
+  if have "$RCLONE" && wanted 'sync again'; then
+    "$RCLONE" copy --transfers 16 --s3-no-head --s3-no-check-bucket "minio:$root/rclone-1" \
+      "minio:$root/rclone-synced"
+  fi
+  measure 'sync again' rclone "$RCLONE" sync --checksum "minio:$root/rclone-1" \
+    "minio:$root/rclone-synced"
+
+  "$CHATSNAP" export --all --url "$blobs" >"$work/lines.jsonl"
+  measure 'import --all' chatsnap "$CHATSNAP" import --all "$work/lines.jsonl" \
+    --url "s3://$root/imported-{run}"
+  expect 'import --all' "Imported $chats chat"
+
+  measure 'export --all' chatsnap "$CHATSNAP" export --all --url "s3://$root/chats-1"
+  expect 'export --all' "Exported $chats chat"
+  measure 'export --all' rclone "$RCLONE" copy --transfers 16 --s3-no-head-object \
+    --use-server-modtime "minio:$root/rclone-1" "$work/fetched-$chats-{run}"
+  measure grep chatsnap "$CHATSNAP" grep needle --url "s3://$root/chats-1"
+  expect grep "of $chats chat"
+  measure du chatsnap "$CHATSNAP" du --url "s3://$root/chats-1"
+  expect du "in $chats chat"
+
   measure ls chatsnap "$CHATSNAP" ls --url "s3://$root/chats-1"
-  [ "$(wc -l <"$work/out")" -eq "$chats" ] || die "ls did not list $chats chats"
+  ! wanted ls || [ "$(wc -l <"$work/out")" -eq "$chats" ] || die "ls did not list $chats chats"
   measure ls rclone "$RCLONE" lsl --use-server-modtime "minio:$root/chats-1"
   measure ls aws aws s3 ls "s3://$root/chats-1/"
 
   measure verify chatsnap "$CHATSNAP" verify --url "s3://$root/chats-1"
-  expect "Verified $chats chat"
+  expect verify "Verified $chats chat"
 
   # Retention counts in whole seconds.
   sleep 1
   measure prune chatsnap "$CHATSNAP" prune --older-than 0s --yes --url "s3://$root/chats-{run}"
-  expect "Erased $chats chat"
+  expect prune "Erased $chats chat"
 done

@@ -132,6 +132,16 @@ impl Error {
         self
     }
 
+    /// For text that is one line of a file, where "line 1" would mislead.
+    pub(crate) fn within_line(self) -> Self {
+        Self { cause: self.cause.replace(" at line 1 column ", " at column "), ..self }
+    }
+
+    /// The same error, without its source.
+    pub(crate) fn again(&self) -> Self {
+        Self { chat: self.chat.clone(), ..Self::new(self.kind, &self.cause) }
+    }
+
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }

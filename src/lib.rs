@@ -48,8 +48,8 @@ pub use conversation::{Conversation, SharedConversation};
 pub use error::{Error, ErrorKind, Result};
 pub use format::Document;
 pub use operations::{
-    ChatInfo, Copied, Erasure, Outcome, Outcomes, Recent, RecentChat, RecentOptions, Sealing,
-    Selection,
+    ChatInfo, ChatSize, Copied, Erasure, Found, ImportOptions, Imported, ImportedLine, Mode,
+    Outcome, Outcomes, Recent, RecentChat, RecentOptions, Restored, Sealing, Search, Selection,
 };
 pub use seal::Key;
 pub use storage::{

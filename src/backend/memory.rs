@@ -13,7 +13,7 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 
-use super::{Backend, Check, Listed, Object, Revision, Version, Want, meter, too_long};
+use super::{Backend, Check, Earlier, Listed, Object, Revision, Version, Want, meter, too_long};
 use crate::error::Result;
 
 pub(crate) struct Memory {
@@ -32,6 +32,25 @@ struct Contents {
 impl Memory {
     pub fn new() -> Self {
         Self { id: uuid::Uuid::new_v4(), contents: Mutex::default() }
+    }
+
+    fn listing(
+        &self,
+        folder: Option<&str>,
+        describe: fn(String, &[Object]) -> Listed,
+    ) -> BoxStream<'static, Result<Listed>> {
+        let prefix = folder.map(|name| format!("{name}/")).unwrap_or_default();
+        let contents = self.contents();
+        let mut listed = Vec::new();
+        for (key, objects) in contents.keys.range(prefix.clone()..) {
+            let Some(name) = key.strip_prefix(&prefix) else { break };
+            match (name.split_once('/'), listed.last()) {
+                (Some((folder, _)), Some(Listed::Folder { name })) if name == folder => {}
+                (Some((folder, _)), _) => listed.push(Listed::Folder { name: folder.to_owned() }),
+                (None, _) => listed.push(describe(name.to_owned(), objects)),
+            }
+        }
+        stream::iter(listed).map(Ok).boxed()
     }
 
     /// Counts as one request.
@@ -104,36 +123,40 @@ impl Backend for Memory {
     }
 
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
-        let prefix = folder.map(|name| format!("{name}/")).unwrap_or_default();
-        let contents = self.contents();
-        let mut listed = Vec::new();
-        for (key, versions) in contents.keys.range(prefix.clone()..) {
-            let (Some(name), Some(object)) = (key.strip_prefix(&prefix), versions.last()) else {
-                break;
-            };
-            match (name.split_once('/'), listed.last()) {
-                (Some((folder, _)), Some(Listed::Folder { name })) if name == folder => {}
-                (Some((folder, _)), _) => listed.push(Listed::Folder { name: folder.to_owned() }),
-                (None, _) => listed.push(Listed::Object {
-                    name: name.to_owned(),
-                    len: object.len as u64,
-                    modified: object.modified,
-                    tag: object.revision.etag.clone(),
-                }),
+        self.listing(folder, |name, objects| {
+            let Object { len, modified, revision, .. } = &objects[objects.len() - 1];
+            Listed::Object {
+                name,
+                len: *len as u64,
+                modified: *modified,
+                tag: revision.etag.clone(),
             }
+        })
+    }
+
+    fn lists_revisions(&self) -> bool {
+        true
+    }
+
+    async fn earlier(&self) -> Result<Earlier> {
+        Ok(Earlier::Versions)
+    }
+
+    fn list_with_versions<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
+        self.listing(folder, |name, objects| Listed::Versions { name, versions: versions(objects) })
+    }
+
+    async fn erase_versions(&self, versions: Vec<(String, String)>) -> Result<()> {
+        let keys = &mut self.contents().keys;
+        for (key, id) in versions {
+            keys.entry(key).or_default().retain(|object| object.revision.etag != id);
         }
-        stream::iter(listed).map(Ok).boxed()
+        keys.retain(|_, objects| !objects.is_empty());
+        Ok(())
     }
 
     async fn versions(&self, key: &str) -> Result<Vec<Version>> {
-        let version = |(age, object): (usize, &Object)| Version {
-            id: object.revision.etag.clone(),
-            size: object.len as u64,
-            saved_at: object.modified,
-            is_latest: age == 0,
-        };
-        let contents = self.contents();
-        Ok(contents.keys.get(key).into_iter().flatten().rev().enumerate().map(version).collect())
+        Ok(self.contents().keys.get(key).map(|objects| versions(objects)).unwrap_or_default())
     }
 
     async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()> {
@@ -159,4 +182,15 @@ impl Backend for Memory {
     async fn diagnose(&self) -> Vec<Check> {
         vec![Check::warning("memory", "the chats last only as long as this storage")]
     }
+}
+
+fn versions(objects: &[Object]) -> Vec<Version> {
+    let version = |(age, object): (usize, &Object)| Version {
+        id: object.revision.etag.clone(),
+        size: object.len as u64,
+        saved_at: object.modified,
+        is_latest: age == 0,
+        etag: object.revision.etag.clone(),
+    };
+    objects.iter().rev().enumerate().map(version).collect()
 }

@@ -61,6 +61,27 @@ pub(crate) trait Backend: Send + Sync {
     /// What lies directly in the root, or in a tenant's folder.
     fn list<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>>;
 
+    /// Whether a listing's tags are the objects' revisions, so that it shows any write at all.
+    fn lists_revisions(&self) -> bool {
+        false
+    }
+
+    /// What is kept of a key's earlier content.
+    async fn earlier(&self) -> Result<Earlier> {
+        Ok(Earlier::Leftovers)
+    }
+
+    /// Where there are [`Earlier::Versions`]: the listing with each key's versions, also of the keys
+    /// that lie under a delete marker.
+    fn list_with_versions<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
+        self.list(folder)
+    }
+
+    /// Erases these versions, each a key and an id, in few requests.
+    async fn erase_versions(&self, _versions: Vec<(String, String)>) -> Result<()> {
+        Err(crate::ErrorKind::Unsupported.because("the store keeps no versions"))
+    }
+
     /// The stored versions of `key`, newest first.
     async fn versions(&self, key: &str) -> Result<Vec<Version>>;
 
@@ -78,6 +99,20 @@ pub(crate) trait Backend: Send + Sync {
     /// Tries everything that the storage needs.
     async fn diagnose(&self) -> Vec<Check>;
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Earlier {
+    Nothing,
+    /// No versions, but what an interrupted write may have left.
+    Leftovers,
+    /// Versions, which can be listed.
+    Versions,
+    /// The server will not say.
+    Unknown,
+}
+
+/// The version id of an object written while versioning was off.
+pub(crate) const UNVERSIONED: &str = "null";
 
 /// How long a request is tried for, and how many may be in flight.
 #[derive(Clone, Copy)]
@@ -149,6 +184,11 @@ pub(crate) enum Listed {
         modified: SystemTime,
         tag: String,
     },
+    /// Newest first, and never none.
+    Versions {
+        name: String,
+        versions: Vec<Version>,
+    },
     Folder {
         name: String,
     },
@@ -166,6 +206,7 @@ pub struct Version {
     pub saved_at: SystemTime,
     /// Whether this is what a load returns.
     pub is_latest: bool,
+    pub(crate) etag: String,
 }
 
 /// Sleeps for a random time whose bound doubles with each `round`, up to `longest`.

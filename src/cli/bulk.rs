@@ -2,7 +2,7 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     time::Duration,
 };
 
@@ -24,6 +24,8 @@ pub type Chats<'a> = BoxStream<'a, crate::Result<ChatInfo>>;
 pub struct Bulk {
     bar: ProgressBar,
     hints: Hints,
+    /// What it works on.
+    noun: &'static str,
     failed: u64,
     kinds: Vec<ErrorKind>,
     store_failures_in_a_row: usize,
@@ -47,12 +49,48 @@ impl Bulk {
             bar.reset();
             bar.force_draw();
         }
+        Ok(Self::with(bar, hints, "chat"))
+    }
+
+    /// For work whose end is not known beforehand.
+    pub fn open_ended(verb: &str, noun: &'static str, hints: Hints) -> Self {
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+        bar.set_style(style(&format!("{verb} {noun}s: {{human_pos}}")));
+        Self::with(bar, hints, noun)
+    }
+
+    fn with(bar: ProgressBar, hints: Hints, noun: &'static str) -> Self {
         let kinds = Vec::new();
-        Ok(Self { bar, hints, failed: 0, kinds, store_failures_in_a_row: 0, stopped: None })
+        Self { bar, hints, noun, failed: 0, kinds, store_failures_in_a_row: 0, stopped: None }
+    }
+
+    /// Hands each success to `done`, and reports each failure.
+    pub async fn each<T>(
+        &mut self,
+        mut outcomes: Outcomes<'_, T>,
+        mut done: impl FnMut(&mut Self, &ChatInfo, T),
+    ) {
+        while let Some(Outcome { chat, result }) = self.next(&mut outcomes).await {
+            match result {
+                Ok(value) => {
+                    done(self, &chat, value);
+                    self.advance();
+                }
+                Err(error) => self.fail(&chat, &error),
+            }
+        }
     }
 
     /// The next chat's outcome. The caller reports a failure among them through [`Self::fail`].
     pub async fn next<T>(&mut self, outcomes: &mut Outcomes<'_, T>) -> Option<Outcome<T>> {
+        self.next_of(outcomes, |outcome| outcome.result.as_ref().err()).await
+    }
+
+    pub async fn next_of<T>(
+        &mut self,
+        outcomes: &mut BoxStream<'_, crate::Result<T>>,
+        error: fn(&T) -> Option<&Error>,
+    ) -> Option<T> {
         if self.store_failures_in_a_row >= PATIENCE {
             let message = "stopped, as the store keeps failing; it is safe to run this again";
             self.stopped = Some(Failure::new(self.status(), message));
@@ -62,8 +100,8 @@ impl Bulk {
         }
         let outcome = outcomes.try_next().await.map_err(|error| self.stopped = Some(error.into()));
         let outcome = outcome.ok()??;
-        match outcome.result.as_ref().map_err(|error| Status::from(error.kind())) {
-            Err(Status::Setup | Status::Unavailable) => self.store_failures_in_a_row += 1,
+        match error(&outcome).map(|error| Status::from(error.kind())) {
+            Some(Status::Setup | Status::Unavailable) => self.store_failures_in_a_row += 1,
             _ => self.store_failures_in_a_row = 0,
         }
         Some(outcome)
@@ -74,11 +112,16 @@ impl Bulk {
     }
 
     pub fn fail(&mut self, chat: &ChatInfo, error: &Error) {
+        self.report(error, &of_tenant(chat, error));
+    }
+
+    /// A failure, in these words.
+    pub fn report(&mut self, error: &Error, message: &str) {
         self.failed += 1;
         if !self.kinds.contains(&error.kind()) {
             self.kinds.push(error.kind());
         }
-        self.bar.suspend(|| terminal::error(&of_tenant(chat, error)));
+        self.bar.suspend(|| terminal::error(message));
         self.advance();
     }
 
@@ -97,20 +140,37 @@ impl Bulk {
         }
     }
 
+    /// Writes data that is all the work's purpose, so a closed pipe ends it.
+    pub fn write(&mut self, data: &[u8]) {
+        let write = || io::stdout().write_all(data);
+        let is_shared = !self.bar.is_hidden() && io::stdout().is_terminal();
+        if let Err(error) = if is_shared { self.bar.suspend(write) } else { write() } {
+            self.stopped = Some(error.into());
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.is_some()
+    }
+
     pub fn finish(self, summary: &str) -> Result {
         self.bar.finish_and_clear();
+        // The reader has gone.
+        if self.failed == 0 && self.stopped.as_ref().is_some_and(Failure::is_harmless) {
+            return Ok(());
+        }
         terminal::note(match self.failed {
             0 => format!("{summary}."),
-            failed => format!("{summary}; {} failed.", count(failed, "chat")),
+            failed => format!("{summary}; {} failed.", count(failed, self.noun)),
         });
         for hint in self.kinds.iter().filter_map(|&kind| hint_for(kind, self.hints)) {
             terminal::hint(hint);
         }
         let status = self.status();
         match self.stopped {
-            Some(failure) => Err(failure),
-            None if self.failed > 0 => Err(Failure::silent(status)),
-            None => Ok(()),
+            Some(failure) if !failure.is_harmless() => Err(failure),
+            _ if self.failed > 0 => Err(Failure::silent(status)),
+            _ => Ok(()),
         }
     }
 

@@ -74,6 +74,10 @@ impl Failure {
         Self { hint, ..Self::new(error.kind().into(), error.to_string()) }
     }
 
+    pub fn is_harmless(&self) -> bool {
+        self.status == Status::Done
+    }
+
     pub fn with_hint(self, hint: &'static str) -> Self {
         Self { hint: Some(hint), ..self }
     }

@@ -3,9 +3,11 @@
 mod args;
 mod bulk;
 mod commands;
+mod consent;
 mod failure;
 mod render;
 mod store;
+mod tally;
 mod terminal;
 
 use std::ffi::OsString;

@@ -68,6 +68,10 @@ impl StoreArgs {
         self.tenant.clone().map_or(Selection::All, Selection::Tenant)
     }
 
+    pub fn chat_or_all(&self, id: Option<&str>) -> Selection {
+        id.map_or_else(|| self.tenant_or_all(), |id| Selection::Chat(self.scope(id)))
+    }
+
     /// For the commands that cover other tenants only when asked to.
     pub fn selection(&self, all_tenants: bool) -> Result<Selection> {
         if all_tenants {
@@ -103,4 +107,17 @@ pub async fn mention_tenants(storage: &SnapshotStorage, selection: &Selection) -
         terminal::hint("tenants' chats were left out: pass --tenant NAME or --all-tenants");
     }
     Ok(())
+}
+
+/// A slip in an id or a tenant must not pass for a job well done.
+pub async fn require_chats(storage: &SnapshotStorage, selection: &Selection) -> Result {
+    let missing = match selection {
+        Selection::Chat(scope) => format!("there is no chat {:?}", scope.chat_id),
+        Selection::Tenant(tenant) => format!("tenant {tenant:?} has no chats"),
+        _ => return Ok(()),
+    };
+    match storage.list(selection).try_next().await? {
+        Some(_) => Ok(()),
+        None => Err(Failure::new(Status::NotFound, missing)),
+    }
 }

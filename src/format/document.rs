@@ -130,7 +130,7 @@ impl Document {
     }
 }
 
-fn compacted(chat: Snapshot) -> Snapshot {
+pub(super) fn compacted(chat: Snapshot) -> Snapshot {
     let entry = |Entry { is_final, message }: &Entry| Entry {
         is_final: *is_final,
         message: match compact(message.as_str()) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::transcript::{Cursors, Metadata};
+use crate::transcript::{Cursors, Mark, Metadata};
 
 const WRITERS_KEPT: usize = 16;
 
@@ -91,6 +91,10 @@ pub(crate) struct Header {
     pub probed: Option<u64>,
     /// The key of the seal around the blob. It is no field of the index.
     pub sealed_under: Option<KeyId>,
+    /// What a copy or a sync last took from another store.
+    pub synced: Option<Synced>,
+    /// The epochs that the deletions in this key's past have ended, newest first.
+    pub ended: Vec<Epoch>,
     /// The fields of later releases, by tag.
     pub unknown: BTreeMap<u32, Vec<u8>>,
 }
@@ -99,6 +103,28 @@ impl Header {
     /// Whether this is a tombstone, or a chat that was begun over one.
     pub fn was_deleted(&self) -> bool {
         self.deleted || self.reborn_at > 0
+    }
+
+    /// The epochs whose messages it holds: its own, and that of a chat that was merged into it.
+    pub fn lives(&self) -> impl Iterator<Item = Epoch> {
+        self.synced.iter().map(|synced| synced.epoch).chain([self.lineage.epoch])
+    }
+}
+
+/// One save in another store. Field order is part of the format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Synced {
+    /// A digest of that store's URL.
+    pub source: u64,
+    pub epoch: Epoch,
+    pub write: WriteId,
+    pub content: Mark,
+}
+
+impl Synced {
+    pub fn of(save: &Header, source: u64, content: Mark) -> Option<Self> {
+        let write = *save.lineage.writes.first()?;
+        Some(Self { source, epoch: save.lineage.epoch, write, content })
     }
 }
 

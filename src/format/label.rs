@@ -4,7 +4,7 @@
 use super::{
     blob::TOMBSTONE_CURSOR_LEN,
     damaged,
-    header::{Header, KeyId},
+    header::{Header, KeyId, Synced},
     index::{Index, VERSION, too_new},
     payload,
 };
@@ -30,6 +30,9 @@ pub(crate) fn write(header: &Header, key: KeyId) -> Result<Vec<u8>> {
             last_in_event_id: short(&header.cursors.last_in_event_id),
         },
         probed: header.probed,
+        ended: header.ended.clone(),
+        // A digest would let a guess at the content be checked.
+        synced: header.synced.clone().map(|it| Synced { content: Default::default(), ..it }),
         ..Header::default()
     };
     let (state, entries, closing, hashes) = Default::default();

@@ -80,7 +80,7 @@ fn lines(text: &str) -> Result<Document> {
 }
 
 /// Each item is a message, or a version 2 entry.
-fn chat<'a>(text: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Document> {
+pub(super) fn chat<'a>(text: &str, items: impl IntoIterator<Item = &'a str>) -> Result<Document> {
     let entry = |item: &str| {
         if item.starts_with('[') {
             return Err(conversations(text, item, LIST));

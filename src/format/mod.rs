@@ -6,6 +6,7 @@ mod frames;
 mod header;
 mod index;
 pub(crate) mod label;
+mod line;
 mod loose;
 mod payload;
 mod plain;
@@ -17,8 +18,10 @@ pub(crate) use blob::{
 };
 pub use document::Document;
 pub(crate) use frames::Frames;
-pub(crate) use header::{Epoch, Header, KeyId, Lineage, Migration, UNKNOWN_EPOCH, WriteId};
+pub(crate) use header::{Epoch, Header, KeyId, Lineage, Migration, Synced, UNKNOWN_EPOCH, WriteId};
 pub(crate) use index::{FOOTER_LEN, Index};
+pub(crate) use line::Line;
+pub(crate) use plain::ZSTD_MAGIC;
 
 use crate::{Error, ErrorKind, Result};
 

@@ -31,6 +31,8 @@ const CLOSING_FRAME: u32 = 17;
 const ID_HASHES: u32 = 18;
 const PROBED: u32 = 19;
 const DELETED_AT: u32 = 20;
+const SYNCED: u32 = 40;
+const ENDED: u32 = 41;
 
 /// Format 2: a tag, a length and a value for each field that does not have its default.
 pub(super) fn write(index: &Index) -> postcard::Result<Vec<u8>> {
@@ -52,6 +54,8 @@ pub(super) fn write(index: &Index) -> postcard::Result<Vec<u8>> {
     fields.put(METADATA, &(!header.metadata.is_empty()).then(|| header.metadata.to_json()))?;
     fields.put(PROBED, &header.probed)?;
     fields.put(DELETED_AT, &header.deleted_at)?;
+    fields.put(SYNCED, &header.synced)?;
+    fields.put(ENDED, &header.ended)?;
     fields.put(STATE_FRAMES, &index.state)?;
     fields.put(ENTRY_FRAMES, &index.entries)?;
     fields.put(CLOSING_FRAME, &index.closing)?;
@@ -102,6 +106,8 @@ pub(super) fn read(mut payload: &[u8]) -> Option<Index> {
             probed: fields.take(PROBED)?,
             sealed_under: None,
             deleted_at: fields.take(DELETED_AT)?,
+            synced: fields.take(SYNCED)?,
+            ended: fields.take(ENDED)?,
             unknown: fields.0,
         },
     })

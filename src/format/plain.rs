@@ -15,7 +15,7 @@ use crate::{
     transcript::json::{self, Fields, unquote},
 };
 
-const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
+pub(crate) const ZSTD_MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
 
 pub(super) fn read_object(object: &[u8], limit: usize) -> Result<Document> {
     with_text(object, limit, read)
@@ -102,6 +102,12 @@ pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Docu
             ));
         }
     };
+    around(text, head, entries)
+}
+
+/// The chat of `entries`, with what `head` says beside them.
+pub(super) fn around(text: &str, head: &Fields<'_>, entries: Vec<Entry>) -> Result<Document> {
+    let number = |name| head.get(name).and_then(|value| value.parse::<f64>().ok());
     let string = |name: &str| match head.get(name) {
         Some(raw) => serde_json::from_str(raw)
             .map_err(|_| at(text, raw, &format!("`{name}` is not a string"))),
@@ -116,7 +122,7 @@ pub(super) fn snapshot(text: &str, head: &Fields<'_>, rest: &str) -> Result<Docu
     document.saved_at = number("savedAt").unwrap_or(0.0) as u64;
     // Only our own documents name their chat. Another program may mean anything by the rest.
     if let Some(chat_id) = head.string("chatId") {
-        let metadata = head.get("metadata").unwrap_or("{}");
+        let metadata = head.get("metadata").filter(|json| *json != "null").unwrap_or("{}");
         let parsed = Some(metadata).filter(|json| json.len() <= 8 * METADATA_LIMIT);
         document.snapshot.metadata = parsed
             .and_then(|json| Metadata::parse(json).ok())

@@ -2,15 +2,16 @@
 
 use tracing::instrument;
 
-use super::{ChatInfo, Outcomes, Selection, list::for_each, no_such_chat};
+use super::{Outcomes, Selection, list::Depth, no_such_chat};
 use crate::{
     backend::{Check, Object, Version, Want, off_thread},
-    error::Result,
+    error::{ErrorKind, Result},
     format::{Decoded, Document, TOMBSTONE_LEN},
     storage::{
         Scope,
         snapshot::{SnapshotStorage, event::call},
     },
+    transcript::Metadata,
 };
 
 impl SnapshotStorage {
@@ -21,11 +22,26 @@ impl SnapshotStorage {
         Ok(Document::described_by(chat.snapshot, &chat.header.named(scope)))
     }
 
-    /// [Exports](Self::export) each chat.
+    /// [Exports](Self::export) a version from the chat's [`history`](Self::history).
+    pub async fn export_version(&self, scope: &Scope, version: &str) -> Result<Document> {
+        let read = async |key: String| self.version(&key, &self.saves(&key).await?, version).await;
+        let chat = self.on_chat(call!("export"), scope, read).await?;
+        Ok(Document::described_by(chat.snapshot, &chat.header.named(scope)))
+    }
+
+    /// [Exports](Self::export) each chat. [`Document::to_line`] makes JSON Lines of them.
     pub fn export_all(&self, selection: &Selection) -> Outcomes<'_, Document> {
-        for_each(self.list(selection), move |ChatInfo { chat_id, tenant, .. }| async move {
-            self.export(&Scope { chat_id, tenant, client_data: None }).await
+        self.for_each(self.objects(selection, Depth::Current), move |listed| async move {
+            let (_, chat) = self.existing(&listed.key).await?;
+            Ok(Some(Document::described_by(chat.snapshot, &chat.header.named(&listed.scope()))))
         })
+    }
+
+    /// The chat's metadata, or `None` if it is missing or deleted. It reads the index alone.
+    pub async fn metadata(&self, scope: &Scope) -> Result<Option<Metadata>> {
+        let read = async |key: String| self.peek(&key).await?.map(|peek| peek.header).transpose();
+        let header = self.on_chat(call!("metadata"), scope, read).await?;
+        Ok(header.filter(|header| !header.deleted).map(|header| header.metadata))
     }
 
     /// Whether the chat exists and is not deleted. It reads the index alone.
@@ -49,7 +65,8 @@ impl SnapshotStorage {
 
     /// [Verifies](Self::verify) each chat.
     pub fn verify_all(&self, selection: &Selection) -> Outcomes<'_, usize> {
-        for_each(self.list(selection), |chat| self.audit(chat.key))
+        let chats = self.objects(selection, Depth::Current);
+        self.for_each(chats, move |chat| async move { self.audit(chat.key).await.map(Some) })
     }
 
     /// Checks the credentials, the bucket, each permission, conditional writes and versioning.
@@ -62,6 +79,21 @@ impl SnapshotStorage {
         let mut versions = self.backend.versions(key).await?;
         versions.retain(|version| version.size != TOMBSTONE_LEN as u64);
         if versions.is_empty() { Err(no_such_chat()) } else { Ok(versions) }
+    }
+
+    /// Servers disagree on how to refuse an id that they never gave, so `history` is asked first.
+    pub(super) async fn version(
+        &self,
+        key: &str,
+        history: &[Version],
+        id: &str,
+    ) -> Result<Decoded> {
+        let unknown =
+            || ErrorKind::NotFound.because(format!("it has no version {id:?}; see its history"));
+        if !history.iter().any(|known| known.id == id) {
+            return Err(unknown());
+        }
+        Ok(self.read(key, Want::Version(id)).await?.ok_or_else(unknown)?.1)
     }
 
     pub(super) async fn existing(&self, key: &str) -> Result<(Object, Decoded)> {

@@ -3,19 +3,39 @@
 
 mod copy;
 mod erase;
+mod import;
 mod inspect;
+mod ledger;
 mod list;
 mod recent;
 mod rekey;
 mod replace;
+mod restore;
+mod search;
+mod sizes;
+mod sync;
 
 pub use copy::Copied;
 pub use erase::Erasure;
+pub use import::{ImportOptions, Imported, ImportedLine};
 pub use list::{ChatInfo, Outcome, Outcomes, Selection};
 pub use recent::{Recent, RecentChat, RecentOptions};
 pub use rekey::Sealing;
+pub use restore::Restored;
+pub use search::{Found, Search};
+pub use sizes::ChatSize;
 
 use crate::error::{Error, ErrorKind};
+
+/// Whether an operation on many chats does its work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// It writes.
+    #[default]
+    Apply,
+    /// It writes nothing, and gives the outcomes that it would have had.
+    DryRun,
+}
 
 fn no_such_chat() -> Error {
     ErrorKind::NotFound.because("there is no such chat; check its id, the tenant and the URL")

@@ -3,9 +3,7 @@
 use futures_util::{StreamExt, future, stream};
 
 use super::{
-    ChatInfo, Outcomes, Selection,
-    list::for_each,
-    no_such_chat,
+    ChatInfo, Outcomes, Selection, no_such_chat,
     recent::{bound, time_of},
 };
 use crate::{
@@ -80,9 +78,9 @@ impl SnapshotStorage {
         }
         // A rotation may be more recent than the key function's last answer.
         self.keyring.forget();
-        for_each(self.list(selection), move |chat| async move {
+        self.for_each(self.list(selection), move |chat| async move {
             let current = self.keys_of(chat.tenant.as_deref(), None).await?[0].clone();
-            operation(chat, current).await
+            operation(chat, current).await.map(Some)
         })
     }
 

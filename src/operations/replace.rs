@@ -1,19 +1,16 @@
 //! Operations that give one chat new content.
 
-use std::sync::Arc;
-
 use super::no_such_chat;
 use crate::{
-    backend::Want,
     error::{ErrorKind, Result},
-    format::{Decoded, Document, Frames, Header},
+    format::{Document, Frames, Header},
     storage::{
         Scope,
         snapshot::{
             SnapshotStorage, Writer,
             event::call,
             lifecycle::{Force, Life, Operation},
-            read::{Peek, is_about_content},
+            read::Peek,
             rewrite::plan,
         },
     },
@@ -95,63 +92,6 @@ impl SnapshotStorage {
         self.on_chat(call!("fork"), from, fork).await
     }
 
-    /// Makes a version from the chat's [`history`](Self::history) the current one. This is a new
-    /// write, so it can be undone, and it repairs a damaged chat.
-    ///
-    /// The cursors, the channel and the waiting input stay as they are now. Earlier ones would have
-    /// the agent answer old messages again.
-    pub async fn restore(&self, scope: &Scope, version: &str) -> Result<()> {
-        let restore = async |key: String| {
-            let unknown = || {
-                ErrorKind::NotFound
-                    .because(format!("it has no version {version:?}; see its history"))
-            };
-            let history = self.saves(&key).await?;
-            if !history.iter().any(|known| known.id == version) {
-                return Err(unknown());
-            }
-            let (_, old) = self.read(&key, Want::Version(version)).await?.ok_or_else(unknown)?;
-            let newer = history.iter().map(|known| known.id.as_str());
-            let latest = self.first_readable(&key, newer.take_while(|id| *id != version)).await?;
-            self.go_back(&key, scope, &old, latest.as_ref().unwrap_or(&old)).await
-        };
-        self.on_chat(call!("restore"), scope, restore).await
-    }
-
-    async fn go_back(
-        &self,
-        key: &str,
-        scope: &Scope,
-        old: &Decoded,
-        latest: &Decoded,
-    ) -> Result<()> {
-        let state = state::with_delivery_of(old.snapshot.state(), latest.snapshot.state());
-        let transcript = Arc::new(Transcript { entries: old.snapshot.entries().to_vec(), state });
-        let chat = Snapshot { transcript, ..old.snapshot.clone() };
-        let decide = |found: Option<Peek>| {
-            let current = found.as_ref().and_then(|peek| peek.header.as_ref().ok());
-            let cursors = current.unwrap_or(&latest.header).cursors.clone();
-            let header = plan(found, Operation::Restore(&old.header))?;
-            Ok(header.map(|header| Header { cursors, ..header.holding(scope, &chat) }))
-        };
-        self.rewrite(key, self.peek(key).await?, (&chat, &old.frames), decide).await.map(drop)
-    }
-
-    async fn first_readable(
-        &self,
-        key: &str,
-        versions: impl Iterator<Item = &str>,
-    ) -> Result<Option<Decoded>> {
-        for version in versions.collect::<Vec<_>>() {
-            match self.read(key, Want::Version(version)).await {
-                Ok(Some((_, chat))) => return Ok(Some(chat)),
-                Err(error) if !is_about_content(&error) => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-
     /// A load that tells a chat with no messages from none at all.
     async fn load_existing(
         &self,
@@ -170,6 +110,19 @@ impl SnapshotStorage {
         document: &Document,
         force: Force,
     ) -> Result<()> {
+        let import = Operation::Import(force);
+        self.store_over(key, self.peek(key).await?, scope, document, import).await.map(drop)
+    }
+
+    /// Whether it wrote. `peek` is what the key is taken to hold.
+    pub(super) async fn store_over(
+        &self,
+        key: &str,
+        peek: Option<Peek>,
+        scope: &Scope,
+        document: &Document,
+        import: Operation<'_>,
+    ) -> Result<bool> {
         let mut chat = document.snapshot.clone();
         chat.metadata = Metadata::default().changed_by(&chat.metadata)?;
         let decide = |found: Option<Peek>| {
@@ -177,7 +130,7 @@ impl SnapshotStorage {
             let current = found.as_ref().and_then(|peek| peek.header.as_ref().ok());
             let past = current.filter(|header| header.deleted).map(|header| header.cursors.clone());
             let cursors = past.unwrap_or_default().or(&chat.cursors);
-            Ok(plan(found, Operation::Import(force))?.map(|header| Header {
+            Ok(plan(found, import)?.map(|header| Header {
                 cursors,
                 created_at: document.created_at.unwrap_or(header.created_at),
                 last_message_at: (document.updated_at)
@@ -185,7 +138,6 @@ impl SnapshotStorage {
                 ..header.holding(scope, &chat)
             }))
         };
-        let content = (&chat, &Frames::default());
-        self.rewrite(key, self.peek(key).await?, content, decide).await.map(drop)
+        Ok(self.rewrite(key, peek, (&chat, &Frames::default()), decide).await?.wrote)
     }
 }

@@ -19,7 +19,10 @@ pub use change::{Change, Changeset, Reason, reduce};
 pub use diff::{Shadow, diff};
 pub use json::Json;
 pub use merge::SaveReport;
-pub(crate) use merge::{merge, merge_cursors};
+pub(crate) use merge::{
+    merge, merge_cursors,
+    stores::{Ancestor, Mark, merge_stores},
+};
 pub use message::{Entry, Message, Role};
 pub use metadata::{METADATA_LIMIT, Metadata};
 pub use page::{Page, PageOptions};

@@ -132,7 +132,7 @@ fn every_command_has_an_example_a_completion_and_a_place_in_the_manual() {
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = listed.map_while(|line| line.split_whitespace().next());
     let names: Vec<_> = names.filter(|&name| name != "help").collect();
-    assert_eq!(names.len(), 15, "{names:?}");
+    assert_eq!(names.len(), 20, "{names:?}");
     for name in names {
         store.run(&format!("{name} --help")).exits(0).prints("Examples:");
         assert!(completions.contains(&format!("({name})")), "{name}");

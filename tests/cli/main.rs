@@ -10,7 +10,9 @@ mod import;
 mod keys;
 mod lifecycle;
 mod markdown;
+mod metadata;
 mod reading;
 mod store;
+mod tasks;
 #[cfg(target_os = "linux")]
 mod terminal;

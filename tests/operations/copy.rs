@@ -39,7 +39,8 @@ async fn a_second_copy_writes_only_what_failed_or_changed(server: Server) {
     proxy.always(Action::Pass);
     proxy.take_requests();
     assert_eq!(copy(&source, &backup, Force::No).await, [unchanged, written, written]);
-    assert_eq!((proxy.requests().into_iter().filter(is_read).count(), proxy.count("PUT")), (3, 2));
+    // The third write is the ledger's.
+    assert_eq!((proxy.requests().into_iter().filter(is_read).count(), proxy.count("PUT")), (1, 3));
     for scope in ["A".into(), "b".into(), acme("c")] {
         assert_eq!(backup.export(&scope).await.unwrap(), source.export(&scope).await.unwrap());
     }
@@ -87,14 +88,11 @@ async fn what_the_destination_has_done_since_is_replaced_only_by_force() {
     say(&source, "unrelated", "ours").await;
     say(&backup, "unrelated", "theirs").await;
 
-    let written = Ok(Copied::Written);
+    let (written, erased) = (Ok(Copied::Written), Ok(Copied::LeftErased));
     let (conflict, superseded) = (Err(ErrorKind::Conflict), Ok(Copied::Superseded));
-    assert_eq!(
-        copy(&source, &backup, Force::No).await,
-        [conflict, superseded, superseded, conflict]
-    );
+    assert_eq!(copy(&source, &backup, Force::No).await, [conflict, erased, superseded, conflict]);
     assert_eq!(message_ids(&backup, "both-saved").await, ["m1", "theirs"]);
-    assert_eq!(copy(&source, &backup, Force::Yes).await, [written, superseded, written, written]);
+    assert_eq!(copy(&source, &backup, Force::Yes).await, [written, erased, written, written]);
     assert_eq!(message_ids(&backup, "both-saved").await, ["m1", "ours"]);
 }
 
@@ -106,7 +104,10 @@ async fn neither_a_deletion_nor_damage_reaches_the_backup() {
     copy(&source, &backup, Force::No).await;
     source.delete(&"a".into(), Force::No).await.unwrap();
     std::fs::write(from.path().join("b.json.zst"), "garbage").unwrap();
-    assert_eq!(copy(&source, &backup, Force::Yes).await, [Err(ErrorKind::Damaged)]);
+    assert_eq!(
+        copy(&source, &backup, Force::Yes).await,
+        [Ok(Copied::ErasedAtSource), Err(ErrorKind::Damaged)]
+    );
     for id in ["a", "b"] {
         assert_eq!(message_ids(&backup, id).await, ["m1"]);
     }

@@ -7,9 +7,14 @@ mod copy;
 mod doctor;
 mod encryption;
 mod erase;
+mod ledger;
+mod lines;
 mod list;
 mod recent;
 mod recover;
+mod restore_at;
+mod sync;
+mod versions;
 
 use chatsnap::{Builder, Conversation, Message, Role, Scope, Selection, SnapshotStorage};
 use futures_util::TryStreamExt;

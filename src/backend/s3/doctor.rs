@@ -8,11 +8,10 @@ use super::{
     failure::sent,
     probe::{BODY, Form, PROBES, host},
     retry::Call,
-    versions::UNVERSIONED,
 };
 use crate::{
     ErrorKind, Result,
-    backend::{Check, CheckStatus, Object, Want},
+    backend::{Check, CheckStatus, Object, UNVERSIONED, Want},
 };
 
 impl Bucket {
@@ -142,7 +141,7 @@ impl Bucket {
         if !is_enabled && listed.as_ref().is_err_and(|it| it.kind() == ErrorKind::Unsupported) {
             return Vec::new();
         }
-        let mut ids: Vec<_> = listed.iter().flatten().map(|(it, _)| it.id.clone()).collect();
+        let mut ids: Vec<_> = listed.iter().flatten().map(|it| it.id.clone()).collect();
         if ids.is_empty() {
             let id = loaded.and_then(|object| object.revision.version);
             ids.push(id.unwrap_or_else(|| UNVERSIONED.to_owned()));

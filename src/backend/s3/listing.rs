@@ -1,4 +1,4 @@
-use super::{Bucket, failure::sent, retry::Call, time};
+use super::{Bucket, failure::sent, retry::Call, time, transfer::bare};
 use crate::{Result, backend::Listed};
 
 impl Bucket {
@@ -24,7 +24,11 @@ impl Bucket {
                 name: name(object.key())?,
                 len,
                 modified: time(object.last_modified()),
-                tag: format!("{:?}", (object.e_tag(), object.last_modified(), len)),
+                tag: match object.e_tag().map(bare).filter(|etag| !etag.is_empty()) {
+                    Some(etag) => etag.to_owned(),
+                    // It equals no revision, so a copy reads the object.
+                    None => format!("{:?}", (object.last_modified(), len)),
+                },
             })
         });
         let listed = objects.chain(folders.map(|name| Listed::Folder { name })).collect();

@@ -32,12 +32,13 @@ use tokio::sync::OnceCell;
 
 pub(crate) use client::S3Options;
 
-use super::{Backend, Check, Limits, Listed, Object, Revision, Version, Want, detached};
+use super::{Backend, Check, Earlier, Limits, Listed, Object, Revision, Version, Want, detached};
 use crate::Result;
 use client::Connection;
 use link::Link;
 use probe::Probes;
 use transfer::Read;
+use versions::Resume;
 
 /// Runs each operation of a [`Bucket`] [`detached`].
 pub(crate) struct S3(Arc<Bucket>);
@@ -140,6 +141,34 @@ impl Backend for S3 {
             }
         });
         pages.try_flatten().boxed()
+    }
+
+    fn lists_revisions(&self) -> bool {
+        true
+    }
+
+    async fn earlier(&self) -> Result<Earlier> {
+        let bucket = Arc::clone(&self.0);
+        detached(async move { bucket.earlier().await }).await
+    }
+
+    fn list_with_versions<'a>(&'a self, folder: Option<&str>) -> BoxStream<'a, Result<Listed>> {
+        let folder = folder.map(|name| format!("{name}/")).unwrap_or_default();
+        let pages = stream::try_unfold(Some(Resume::default()), move |next| {
+            let (bucket, folder) = self.at(&folder);
+            async move {
+                let Some(resume) = next else { return Ok(None) };
+                let page = async move { bucket.versions_page(&folder, resume).await };
+                let (listed, next) = detached(page).await?;
+                Result::<_>::Ok(Some((stream::iter(listed).map(Ok), next)))
+            }
+        });
+        pages.try_flatten().boxed()
+    }
+
+    async fn erase_versions(&self, versions: Vec<(String, String)>) -> Result<()> {
+        let bucket = Arc::clone(&self.0);
+        detached(async move { bucket.delete_in_batches(&versions).await }).await
     }
 
     async fn versions(&self, key: &str) -> Result<Vec<Version>> {

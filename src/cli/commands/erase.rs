@@ -8,6 +8,7 @@ use super::{force, list::print_each};
 use crate::cli::{
     args::{Consent, Prune, Rm, StoreArgs},
     bulk::{Bulk, Chats},
+    consent::ask_to_erase,
     failure::{Failure, Hints, Result, Status},
     render::{chat_row, count, size, time},
     store::mention_tenants,
@@ -40,7 +41,7 @@ async fn rm_all(store: &StoreArgs, consent: &Consent) -> Result {
     };
     let (storage, selection) = (store.open_existing()?, Selection::Tenant(tenant.clone()));
     let plan = Plan { what: format!("of tenant {tenant:?}"), with_tenants: false };
-    let found = plan.run(consent, || storage.list(&selection), storage.delete_tenant(tenant));
+    let found = plan.run(consent, || storage.erasable(&selection), storage.delete_tenant(tenant));
     match found.await? {
         0 => Err(Failure::new(Status::NotFound, format!("tenant {tenant:?} has no chats"))),
         _ => Ok(()),
@@ -87,7 +88,7 @@ impl Plan {
                 terminal::note(format!("Would erase {these}."));
                 return Ok(listed);
             }
-            ask(&these)?;
+            ask_to_erase(&these)?;
         }
         self.erase(Bulk::start("Erasing", chats(), HINTS).await?, erasure).await
     }
@@ -118,14 +119,5 @@ impl Plan {
             summary = format!("{summary}; cleared {}", count(cleared, "tombstone"));
         }
         bulk.finish(&summary).map(|()| erased + kept)
-    }
-}
-
-pub fn ask(these: &str) -> Result {
-    match terminal::confirm(&format!("Erase {these}, for good?")) {
-        Some(true) => Ok(()),
-        Some(false) => Err(Failure::new(Status::Failed, "nothing was erased")),
-        None => Err(Failure::new(Status::Usage, format!("erasing {these} needs a confirmation"))
-            .with_hint("pass --yes, or run it on a terminal")),
     }
 }

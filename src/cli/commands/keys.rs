@@ -9,11 +9,11 @@ use std::{
 use futures_util::TryStreamExt;
 use tempfile::NamedTempFile;
 
-use super::erase::ask;
 use crate::{
     cli::{
         args::{Consent, StoreArgs},
         bulk::Bulk,
+        consent::ask_to_erase,
         failure::{Failure, Result, Status},
         render::count,
         terminal,
@@ -70,7 +70,7 @@ pub async fn rekey(store: &StoreArgs, consent: &Consent) -> Result {
         let stale = run.sum("Looking", storage.stale_versions(&selection), |n| n as u64, found);
         match stale.await? {
             stale if stale == 0 || consent.dry_run => return Ok(()),
-            stale => ask(&versions(stale))?,
+            stale => ask_to_erase(&versions(stale))?,
         }
     }
     let erased = |n, _| format!("Erased {}", versions(n));

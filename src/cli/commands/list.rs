@@ -1,20 +1,22 @@
-//! `ls` and `history`.
+//! `ls`, `recent` and `history`.
 
 use std::io::Write;
 
 use futures_util::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
 
+use crate::{Metadata, RecentOptions};
+
 use crate::cli::{
-    args::{History, Ls, StoreArgs},
+    args::{History, Ls, Recent, StoreArgs},
     failure::Result,
     render::{
         chat_row, row,
-        text::{Line, SafeJson},
+        text::{Line, SafeJson, shell_word},
         time,
     },
     store::mention_tenants,
-    terminal::{self, GREEN},
+    terminal::{self, DIM, GREEN},
 };
 
 pub async fn ls(store: &StoreArgs, args: &Ls) -> Result {
@@ -43,6 +45,47 @@ pub async fn ls(store: &StoreArgs, args: &Ls) -> Result {
     if listed.await? == 0 {
         terminal::note(format!("No chats listed in {}", Line(&storage.url())));
         mention_tenants(&storage, &selection).await?;
+    }
+    Ok(())
+}
+
+pub async fn recent(store: &StoreArgs, args: &Recent) -> Result {
+    let filter = args.filter.as_deref().map(Metadata::parse).transpose()?.unwrap_or_default();
+    let mut options = RecentOptions::newest(args.limit).matching(filter);
+    options.cursor.clone_from(&args.cursor);
+    let storage = store.open_to_read()?;
+    let page = storage.recent(store.tenant.as_deref(), &options).await?;
+    let mut out = terminal::out();
+    for (at, chat) in page.chats.iter().enumerate() {
+        let (metadata, updated_at) = (chat.metadata.to_json(), time(chat.updated_at));
+        if args.json {
+            let next = page.next_cursor.as_ref().filter(|_| at + 1 == page.chats.len());
+            let line = format!(
+                r#"{{"chatId":{},"createdAt":"{}","updatedAt":"{updated_at}","metadata":{metadata},"nextCursor":{}}}"#,
+                json!(chat.chat_id),
+                time(chat.created_at),
+                json!(next),
+            );
+            writeln!(out, "{}", SafeJson(&line))?;
+        } else {
+            let metadata =
+                if chat.metadata.is_empty() { String::new() } else { format!("  {metadata}") };
+            writeln!(
+                out,
+                "{DIM}{updated_at}{DIM:#}  {}{}",
+                Line(&chat.chat_id),
+                SafeJson(&metadata)
+            )?;
+        }
+    }
+    out.flush()?;
+    if let Some(cursor) = &page.next_cursor {
+        terminal::note(format!("For earlier chats: --cursor {}", shell_word(cursor)));
+    } else if page.chats.is_empty() {
+        terminal::note("No chats.");
+        if store.tenant.is_none() && storage.tenants().next().await.transpose()?.is_some() {
+            terminal::hint("tenants' chats were left out: pass --tenant NAME");
+        }
     }
     Ok(())
 }
@@ -82,6 +125,6 @@ pub async fn print_each<T>(
     Ok(printed)
 }
 
-fn json_line(object: &Value) -> String {
+pub fn json_line(object: &Value) -> String {
     SafeJson(&object.to_string()).to_string()
 }

@@ -2,10 +2,14 @@
 
 mod copy;
 mod erase;
+mod grep;
 mod inspect;
 mod keys;
+mod lines;
 mod list;
 mod read;
+mod restore;
+mod sizes;
 mod write;
 
 use std::io::{self, Write};
@@ -23,10 +27,21 @@ pub async fn run(Cli { command, store }: Cli) -> Result {
         Command::Ls(args) => list::ls(&store, &args).await,
         Command::History(args) => list::history(&store, &args).await,
         Command::Show(args) => read::show(&store, args).await,
-        Command::Export(args) => read::export(&store, &args).await,
-        Command::Import(args) => write::import(&store, &args).await,
+        Command::Recent(args) => list::recent(&store, &args).await,
+        Command::Grep(args) => grep::grep(&store, &args).await,
+        Command::Du(args) => sizes::du(&store, &args).await,
+        Command::Export(args) => match &args.id {
+            Some(id) => read::export(&store, id, &args).await,
+            None => lines::export_all(&store).await,
+        },
+        Command::Import(args) => match &args.chat {
+            Some(id) => write::import(&store, id, &args).await,
+            None => lines::import_all(&store, &args).await,
+        },
+        Command::Update(args) => write::update(&store, &args).await,
+        Command::Sync(args) => copy::sync(&store, &args).await,
         Command::Fork(args) => write::fork(&store, &args).await,
-        Command::Restore(args) => write::restore(&store, &args).await,
+        Command::Restore(args) => restore::restore(&store, &args).await,
         Command::Copy(args) => copy::copy(&store, &args).await,
         Command::Rm(args) => erase::rm(&store, &args).await,
         Command::Prune(args) => erase::prune(&store, &args).await,

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use crate::{Page, PageOptions, Snapshot, TranscriptStorage};
+use crate::{Document, Page, PageOptions, Scope, Snapshot, SnapshotStorage, TranscriptStorage};
 
 use crate::cli::{
     args::{Export, Format, Show, StoreArgs},
@@ -12,24 +12,29 @@ use crate::cli::{
         count, markdown,
         text::{SafeJson, shell_word},
     },
-    terminal,
+    terminal::{self, BOLD},
 };
 
 pub async fn show(store: &StoreArgs, args: Show) -> Result {
     let (storage, scope) = (store.open_to_read()?, store.scope(&args.id));
     let options = PageOptions { limit: args.limit, before: args.before };
-    let (page, state) = if args.state {
-        let chat = storage.export(&scope).await?.snapshot;
-        (Page::of(&chat, &options), chat.state().cloned())
+    let (page, state, metadata) = if args.state || args.version.is_some() {
+        let chat = document(&storage, &scope, args.version.as_deref()).await?.snapshot;
+        (Page::of(&chat, &options), chat.state().cloned(), chat.metadata)
     } else {
-        (storage.load_page(&scope, &options).await?, None)
+        let (page, metadata) =
+            tokio::try_join!(storage.load_page(&scope, &options), storage.metadata(&scope))?;
+        // A load takes a missing chat for an empty one, and an export does not.
+        if metadata.is_none() {
+            storage.export(&scope).await?;
+        }
+        (page, None, metadata.unwrap_or_default())
     };
-    // A load takes a missing chat for an empty one, and an export does not.
-    if page.entries.is_empty() && !storage.exists(&scope).await? {
-        storage.export(&scope).await?;
-    }
 
     let mut view = Conversation { out: terminal::out(), full: args.full, width: terminal::width() };
+    if !metadata.is_empty() {
+        writeln!(view.out, "{BOLD}metadata{BOLD:#}\n  {}\n", SafeJson(&metadata.to_json()))?;
+    }
     page.entries.iter().try_for_each(|entry| view.entry(entry))?;
     if args.state {
         view.state(state.as_ref())?;
@@ -49,8 +54,20 @@ pub async fn show(store: &StoreArgs, args: Show) -> Result {
     Ok(())
 }
 
-pub async fn export(store: &StoreArgs, args: &Export) -> Result {
-    let document = store.open_to_read()?.export(&store.scope(&args.id)).await?;
+async fn document(
+    storage: &SnapshotStorage,
+    scope: &Scope,
+    version: Option<&str>,
+) -> Result<Document> {
+    Ok(match version {
+        Some(version) => storage.export_version(scope, version).await?,
+        None => storage.export(scope).await?,
+    })
+}
+
+pub async fn export(store: &StoreArgs, id: &str, args: &Export) -> Result {
+    let document =
+        document(&store.open_to_read()?, &store.scope(id), args.version.as_deref()).await?;
     let mut out = BufWriter::new(io::stdout().lock());
     match args.format {
         Format::V2 => write_json(&mut out, &document.to_v2())?,
@@ -58,7 +75,7 @@ pub async fn export(store: &StoreArgs, args: &Export) -> Result {
             warn_of_losses(&document.snapshot);
             write_json(&mut out, &document.to_v1())?;
         }
-        Format::Markdown => markdown::write(&mut out, &args.id, document.snapshot.entries())?,
+        Format::Markdown => markdown::write(&mut out, id, document.snapshot.entries())?,
     }
     Ok(out.flush()?)
 }

@@ -1,12 +1,12 @@
-//! `import`, `fork` and `restore`.
+//! `import`, `update` and `fork`.
 
 use std::{fs::File, io, path::Path};
 
-use crate::{Document, ErrorKind};
+use crate::{Document, ErrorKind, Metadata};
 
 use super::force;
 use crate::cli::{
-    args::{Fork, Import, Restore, StoreArgs},
+    args::{Fork, Import, StoreArgs, Update},
     failure::{Failure, Hints, Result, Status},
     render::{count, text::cut},
     terminal,
@@ -15,7 +15,7 @@ use crate::cli::{
 const FILE_HINTS: Hints = &[(
     ErrorKind::Invalid,
     "import reads a version 1 or 2 snapshot, the SDK's line format, a blob, or one chat's messages: \
-     an array, {\"messages\":[…]} or JSON Lines",
+     an array, {\"messages\":[…]} or JSON Lines; for lines of {chatId, messages}, use --all",
 )];
 const IMPORT_HINTS: Hints = &[
     (ErrorKind::Conflict, "--force replaces it"),
@@ -23,25 +23,19 @@ const IMPORT_HINTS: Hints = &[
 ];
 const FORK_HINTS: Hints =
     &[(ErrorKind::Conflict, "choose another id, or erase that chat with `chatsnap rm`")];
-const RESTORE_HINTS: Hints =
-    &[(ErrorKind::Damaged, "choose another version from `chatsnap history ID`")];
 
-pub async fn import(store: &StoreArgs, args: &Import) -> Result {
+pub async fn import(store: &StoreArgs, id: &str, args: &Import) -> Result {
     let storage = store.open()?;
     let mut left_out = Vec::new();
     let chat = read(&args.file, storage.size_limit(), &mut left_out)?.snapshot;
-    let imported = storage.import(&store.scope(&args.chat), &chat, force(args.force)).await;
+    let imported = storage.import(&store.scope(id), &chat, force(args.force)).await;
     imported.map_err(|error| Failure::hinted(&error, IMPORT_HINTS))?;
 
     let messages = count(chat.entries().len() as u64, "message");
-    terminal::note(format!("Imported {messages} as {:?}.", args.chat));
+    terminal::note(format!("Imported {messages} as {id:?}."));
     if !left_out.is_empty() {
         let names: Vec<_> = left_out.iter().map(|name| format!("{:?}", cut(name, 50))).collect();
         terminal::warning(&format!("only the messages were read, and not {}", names.join(", ")));
-    }
-    if let nameless @ 1.. = chat.entries().iter().filter(|entry| entry.id().is_empty()).count() {
-        let nameless = count(nameless as u64, "message");
-        terminal::warning(&format!("kept {nameless} with no id, which the SDK's readers may skip"));
     }
     Ok(())
 }
@@ -71,9 +65,11 @@ pub async fn fork(store: &StoreArgs, args: &Fork) -> Result {
     Ok(())
 }
 
-pub async fn restore(store: &StoreArgs, args: &Restore) -> Result {
-    let restored = store.open_existing()?.restore(&store.scope(&args.id), &args.version).await;
-    restored.map_err(|error| Failure::hinted(&error, RESTORE_HINTS))?;
-    terminal::note(format!("Restored {:?} to version {:?}.", args.id, args.version));
+pub async fn update(store: &StoreArgs, args: &Update) -> Result {
+    let change = Metadata::parse(&args.change)?;
+    if !store.open_existing()?.update(&store.scope(&args.id), &change).await? {
+        return Err(Failure::new(Status::NotFound, format!("there is no chat {:?}", args.id)));
+    }
+    terminal::note(format!("Updated {:?}.", args.id));
     Ok(())
 }

@@ -35,10 +35,13 @@ pub fn row(saved_at: SystemTime, bytes: u64, name: &str) -> String {
     format!("{DIM}{}{DIM:#}  {:>11}  {name}", time(saved_at), size(bytes))
 }
 
-pub fn chat_row(chat: &ChatInfo, with_tenant: bool) -> String {
-    let name = match chat.tenant.as_deref().filter(|_| with_tenant) {
+pub fn chat_name(chat: &ChatInfo, with_tenant: bool) -> String {
+    match chat.tenant.as_deref().filter(|_| with_tenant) {
         Some(tenant) => format!("{}  {DIM}(tenant {}){DIM:#}", Line(&chat.chat_id), Line(tenant)),
         None => Line(&chat.chat_id).to_string(),
-    };
-    row(chat.saved_at, chat.size, &name)
+    }
+}
+
+pub fn chat_row(chat: &ChatInfo, with_tenant: bool) -> String {
+    row(chat.saved_at, chat.size, &chat_name(chat, with_tenant))
 }

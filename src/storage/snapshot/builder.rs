@@ -176,7 +176,8 @@ impl Builder {
     }
 
     /// The most requests in flight at once: by default 64, or 16 in a folder. Others wait their
-    /// turn, which does not count towards the timeout.
+    /// turn, which does not count towards the timeout. It is also how many chats an operation on many
+    /// has in hand, which is otherwise 16.
     pub fn concurrency(mut self, requests: usize) -> Self {
         self.concurrency = Some(requests);
         self
@@ -241,7 +242,8 @@ impl Builder {
         let size_limit = self.size_limit.unwrap_or(DEFAULT_SIZE_LIMIT);
         let budget = self.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET);
         let storage = SnapshotStorage::over(backend, size_limit, timeout, budget);
-        Ok(SnapshotStorage { listener: self.listener, keyring, ..storage })
+        let at_once = self.concurrency.unwrap_or(storage.at_once);
+        Ok(SnapshotStorage { at_once, listener: self.listener, keyring, ..storage })
     }
 }
 

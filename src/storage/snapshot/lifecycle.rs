@@ -5,10 +5,16 @@
 //! |---|---|---|---|---|---|
 //! | Save | begins | goes on | goes on | begins again | error |
 //! | Import | begins | by force | by force | begins again | by force |
+//! | Import of many | begins | by force | by force | stays | by force |
 //! | Restore | goes back | goes back | goes back | error | goes back |
 //! | Copy | copies | see [`may_copy_over`] | the same | stays | by force |
+//! | Sync | copies | see [`sync`] | the same | stays, unless the source began anew from it | error |
 //! | Delete | tombstone | tombstone | tombstone | new tombstone | by force |
 //! | Prune | stays | tombstone | tombstone | stays, or is cleared | error |
+
+pub(crate) mod sync;
+#[cfg(test)]
+mod tests;
 
 use super::clock::{now_micros, now_millis, random_id};
 use crate::{
@@ -52,10 +58,17 @@ pub(crate) enum Operation<'a> {
         is_migrating: bool,
     },
     Import(Force),
+    /// One of many. It may be a rerun of a file from before an erasure.
+    ImportLine(Force),
     /// With the header of the earlier version.
     Restore(&'a Header),
     /// With the header of the source.
     Copy(&'a Header, Force),
+    /// With the header of the source, which may be a tombstone, and a digest of that store's URL.
+    Sync {
+        ours: &'a Header,
+        source: u64,
+    },
     Delete(Force),
     Prune,
 }
@@ -73,6 +86,7 @@ pub(crate) fn next(state: State<'_>, operation: Operation<'_>) -> Result<Option<
         (Deleted(tombstone), Save { .. } | Import(_)) => Header {
             lineage: tombstone.lineage.clone(),
             reborn_at: now_millis(),
+            ended: tombstone.ended.clone(),
             probed: tombstone.probed,
             ..begin(tombstone.lineage.epoch, tombstone.migration)
         },
@@ -88,6 +102,9 @@ pub(crate) fn next(state: State<'_>, operation: Operation<'_>) -> Result<Option<
         (Live(_), Import(_)) => {
             return Err(ErrorKind::Conflict.because("it exists already, and was left as it is"));
         }
+
+        (Live(found) | Deleted(found), ImportLine(_)) if found.was_deleted() => return Ok(None),
+        (state, ImportLine(force)) => return next(state, Import(force)),
 
         (Missing | Damaged(_), Restore(version)) => go_on(version),
         (Live(chat), Restore(version))
@@ -110,11 +127,17 @@ pub(crate) fn next(state: State<'_>, operation: Operation<'_>) -> Result<Option<
             Header { copied: true, ..ours.clone() }
         }
 
+        (Missing, Sync { ours, source }) => return Ok(sync::next(ours, None, source)),
+        (Live(theirs) | Deleted(theirs), Sync { ours, source }) => {
+            return Ok(sync::next(ours, Some(theirs), source));
+        }
+
         // Over nothing, it keeps the chat from arriving from an old storage. Over a tombstone, it
         // stops a writer that has opened the id again and not yet saved.
-        (Missing, Delete(_)) | (Damaged(_), Delete(Yes)) => {
-            tombstone(&begin(UNKNOWN_EPOCH, Migration::HidesOldCopy))
-        }
+        (Missing, Delete(_)) | (Damaged(_), Delete(Yes)) => Header {
+            ended: Vec::new(),
+            ..tombstone(&begin(UNKNOWN_EPOCH, Migration::HidesOldCopy))
+        },
         (Live(earlier) | Deleted(earlier), Delete(_)) | (Live(earlier), Prune) => {
             tombstone(earlier)
         }
@@ -158,8 +181,18 @@ fn go_on(chat: &Header) -> Header {
     Header { saved_at: now_millis(), copied: false, ..chat.clone() }
 }
 
+/// How many ended lives a tombstone has room for.
+const ENDED_KEPT: usize = 4;
+
 fn tombstone(earlier: &Header) -> Header {
+    let mut ended = earlier.ended.clone();
+    for life in earlier.lives().filter(|_| !earlier.deleted) {
+        ended.retain(|other| *other != life);
+        ended.insert(0, life);
+    }
+    ended.truncate(ENDED_KEPT);
     Header {
+        ended,
         lineage: Lineage { epoch: random_id(), writes: earlier.lineage.writes.clone() },
         saved_at: now_millis(),
         deleted: true,

@@ -39,6 +39,9 @@ use crate::{
     transcript::{Changeset, Page, PageOptions, Snapshot},
 };
 
+/// Fewer than the requests that may be in flight, since each chat in hand takes memory.
+const AT_ONCE: usize = 16;
+
 /// Keeps each chat as one compressed blob, in a bucket or a folder. Cheap to clone and to share.
 ///
 /// A save is one conditional PUT and a load is one GET. When another writer has saved meanwhile,
@@ -65,6 +68,8 @@ pub struct SnapshotStorage {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) size_limit: usize,
     pub(crate) timeout: Duration,
+    /// How many chats an operation on many has in hand.
+    pub(crate) at_once: usize,
     pub(crate) cache: Arc<Cache>,
     pub(crate) keyring: Keyring,
     old: Option<Arc<dyn TranscriptStorage>>,
@@ -108,6 +113,7 @@ impl SnapshotStorage {
             backend,
             size_limit,
             timeout,
+            at_once: AT_ONCE,
             cache,
             keyring: Keyring::None,
             old: None,
@@ -152,7 +158,7 @@ impl fmt::Debug for SnapshotStorage {
 }
 
 /// Runs work on about `bytes` of text: in place if that is quicker than a change of thread.
-async fn compute<T: Send + 'static>(
+pub(crate) async fn compute<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

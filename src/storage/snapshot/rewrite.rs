@@ -81,10 +81,14 @@ impl SnapshotStorage {
 
 /// What the [lifecycle](lifecycle::next) makes of a key, as a write of its own unless it is a copy.
 pub(crate) fn plan(found: Option<Peek>, operation: Operation<'_>) -> Result<Option<Header>> {
-    let mut next = match found.map(|peek| peek.header).transpose() {
-        Ok(header) => lifecycle::next(State::of(header.as_ref()), operation),
-        Err(error) => lifecycle::next(State::Damaged(error), operation),
-    }?;
+    match found.map(|peek| peek.header).transpose() {
+        Ok(header) => plan_over(State::of(header.as_ref()), operation),
+        Err(error) => plan_over(State::Damaged(error), operation),
+    }
+}
+
+pub(crate) fn plan_over(state: State<'_>, operation: Operation<'_>) -> Result<Option<Header>> {
+    let mut next = lifecycle::next(state, operation)?;
     if let Some(header) = next.as_mut().filter(|header| !header.copied) {
         header.lineage = header.lineage.then(WriteId { writer: random_id(), attempt: 1 });
     }

@@ -5,6 +5,7 @@
 
 mod entries;
 mod pair;
+pub(super) mod stores;
 #[cfg(test)]
 mod tests;
 

@@ -136,6 +136,7 @@ impl Backend for Link {
 
     async fn versions(&self, _: &str) -> Result<Vec<Version>> {
         let version = |Object { revision, len, modified, .. }| Version {
+            etag: revision.etag.clone(),
             id: revision.etag,
             size: len as u64,
             saved_at: modified,

@@ -1,0 +1,240 @@
+use chatsnap::{
+    Conversation, Copied, Cursors, ErrorKind, Force, Message, Metadata, Mode, Role, Scope,
+    Selection, Snapshot, SnapshotStorage, Transcript,
+};
+
+use crate::{
+    acme, direct, folder, message_ids, proxied, results, say,
+    support::{Action, Gate, Server, on_servers},
+};
+
+fn stores() -> (SnapshotStorage, SnapshotStorage) {
+    (SnapshotStorage::open("memory://").unwrap(), SnapshotStorage::open("memory://").unwrap())
+}
+
+async fn sync(from: &SnapshotStorage, to: &SnapshotStorage) -> Vec<Copied> {
+    let outcomes = results(from.sync_to(to, &Selection::All, Mode::Apply)).await;
+    outcomes.into_iter().map(Result::unwrap).collect()
+}
+
+async fn undo(storage: &SnapshotStorage, id: &str) {
+    let mut chat = Conversation::open_in(storage.clone(), id).await.unwrap();
+    chat.undo();
+    chat.save().await.unwrap();
+}
+
+async fn delete(storage: &SnapshotStorage, scope: impl Into<Scope>) {
+    storage.delete(&scope.into(), Force::No).await.unwrap();
+}
+
+async fn set(storage: &SnapshotStorage, id: &str, change: &str) {
+    assert!(storage.update(&id.into(), &Metadata::parse(change).unwrap()).await.unwrap());
+}
+
+on_servers!(a_move_loses_no_turn_and_carries_deletions, a_save_during_a_merge_is_kept);
+
+async fn a_move_loses_no_turn_and_carries_deletions(server: Server) {
+    let (old_bucket, bucket) = (server.bucket().await, server.versioned_bucket().await);
+    let (old, (proxy, new)) = (direct(&old_bucket), proxied(&bucket).await);
+    for scope in ["both".into(), "quiet".into(), acme("erased")] {
+        say(&old, scope, "one").await;
+    }
+    assert_eq!(sync(&old, &new).await, [Copied::Written; 3]);
+
+    say(&old, "both", "two").await;
+    say(&old, "late", "two").await;
+    delete(&old, acme("erased")).await;
+    let mut agent = say(&new, "both", "three").await;
+    say(&new, "late", "three").await;
+    let mut fenced = say(&new, acme("erased"), "three").await;
+
+    let expected = [Copied::Merged, Copied::Erased, Copied::Merged, Copied::Unchanged];
+    proxy.take_requests();
+    assert_eq!(results(old.sync_to(&new, &Selection::All, Mode::DryRun)).await, expected.map(Ok));
+    assert!(proxy.requests().iter().all(|request| request.method == "GET"));
+    assert_eq!(sync(&old, &new).await, expected);
+    assert_eq!(message_ids(&new, "late").await, ["two", "three"]);
+    assert_eq!(bucket.versions("chats/acme/erased.json.zst").await.len(), 1);
+
+    proxy.take_requests();
+    assert_eq!(sync(&old, &new).await, [Copied::Unchanged; 3]);
+    let is_idle = |request: &crate::support::Request| {
+        request.method == "GET" && !request.path().ends_with(".zst")
+    };
+    assert!(proxy.requests().iter().all(is_idle));
+
+    agent.append(Message::new("four", Role::User, "hello"));
+    agent.save().await.unwrap();
+    assert_eq!(message_ids(&new, "both").await, ["one", "two", "three", "four"]);
+    fenced.append(Message::user("hello"));
+    assert_eq!(fenced.save().await.unwrap_err().kind(), ErrorKind::Deleted);
+}
+
+async fn a_save_during_a_merge_is_kept(server: Server) {
+    let ((_folder, old), bucket) = (folder(), server.bucket().await);
+    let (proxy, new) = proxied(&bucket).await;
+    say(&old, "a", "one").await;
+    sync(&old, &new).await;
+    say(&old, "a", "two").await;
+    let gate = Gate::new();
+    proxy.next("PUT", 1, Action::HoldRequest(gate.clone()));
+    let saving = async {
+        gate.reached().await;
+        say(&direct(&bucket), "a", "three").await;
+        gate.release();
+    };
+    assert_eq!(tokio::join!(sync(&old, &new), saving).0, [Copied::Merged]);
+    assert_eq!(message_ids(&new, "a").await, ["one", "two", "three"]);
+}
+
+#[tokio::test]
+async fn what_either_side_has_undone_stays_undone() {
+    let (old, new) = stores();
+    for id in ["there", "here"] {
+        say(&old, id, "one").await;
+        say(&old, id, "two").await;
+    }
+    // A first pass by copy serves as well.
+    results(old.copy_to(&new, &Selection::All, Force::No)).await;
+    undo(&new, "there").await;
+    undo(&old, "here").await;
+    // So many writers that no lineage shows the common past.
+    for turn in 0..20 {
+        set(&new, "there", &format!(r#"{{"turn":{turn}}}"#)).await;
+        set(&old, "here", &format!(r#"{{"turn":{turn}}}"#)).await;
+    }
+    say(&new, "here", "three").await;
+    assert_eq!(sync(&old, &new).await, [Copied::Merged, Copied::Unchanged]);
+    assert_eq!(message_ids(&new, "here").await, ["one", "three"]);
+    assert_eq!(message_ids(&new, "there").await, ["one"]);
+
+    say(&old, "there", "late").await;
+    sync(&old, &new).await;
+    assert_eq!(message_ids(&new, "there").await, ["one", "late"]);
+}
+
+#[tokio::test]
+async fn a_stale_backup_removes_nothing() {
+    let ((old, new), (backup, _)) = (stores(), stores());
+    say(&old, "a", "one").await;
+    sync(&old, &backup).await;
+    say(&old, "a", "two").await;
+    sync(&old, &new).await;
+    for turn in 0..20 {
+        set(&backup, "a", &format!(r#"{{"turn":{turn}}}"#)).await;
+    }
+    sync(&backup, &new).await;
+    assert_eq!(message_ids(&new, "a").await, ["one", "two"]);
+}
+
+#[tokio::test]
+async fn syncing_back_and_forth_settles() {
+    let (old, new) = stores();
+    say(&old, "a", "one").await;
+    sync(&old, &new).await;
+    for id in ["a", "b"] {
+        say(&old, id, "two").await;
+        say(&new, id, "three").await;
+    }
+    sync(&old, &new).await;
+    sync(&new, &old).await;
+    sync(&old, &new).await;
+    for store in [&old, &new] {
+        assert_eq!(message_ids(store, "a").await, ["one", "two", "three"]);
+        assert_eq!(message_ids(store, "b").await, ["two", "three"]);
+    }
+    assert_eq!(sync(&new, &old).await, [Copied::Unchanged; 2]);
+    assert_eq!(sync(&old, &new).await, [Copied::Unchanged; 2]);
+}
+
+#[tokio::test]
+async fn metadata_merges_key_by_key() {
+    let (old, new) = stores();
+    say(&old, "a", "one").await;
+    set(&old, "a", r#"{"title":"Soup","a":1,"b":1,"both":1}"#).await;
+    sync(&old, &new).await;
+    set(&old, "a", r#"{"title":"Stew","a":null,"both":2}"#).await;
+    set(&new, "a", r#"{"pinned":true,"b":null,"both":3}"#).await;
+    sync(&old, &new).await;
+    let metadata = new.metadata(&"a".into()).await.unwrap().unwrap();
+    assert_eq!(metadata.to_json(), r#"{"both":3,"pinned":true,"title":"Stew"}"#);
+}
+
+#[tokio::test]
+async fn an_erased_chat_returns_on_neither_side_and_a_new_one_is_not_erased() {
+    let (old, new) = stores();
+    for id in ["again-here", "again-there", "gone-there"] {
+        say(&old, id, "secret").await;
+    }
+    sync(&old, &new).await;
+    delete(&old, "again-here").await;
+    say(&old, "again-here", "fresh").await;
+    for id in ["again-there", "gone-there"] {
+        delete(&new, id).await;
+        say(&old, id, "more").await;
+    }
+    say(&new, "again-there", "fresh").await;
+    say(&old, "own", "secret").await;
+    delete(&old, "own").await;
+    say(&new, "own", "fresh").await;
+
+    let expected = [Copied::Erased, Copied::LeftErased, Copied::LeftErased, Copied::ErasedAtSource];
+    assert_eq!(sync(&old, &new).await, expected);
+    for id in ["again-here", "again-there", "own"] {
+        assert_eq!(message_ids(&new, id).await, ["fresh"], "{id}");
+        assert_eq!(new.history(&id.into()).await.unwrap().len(), 1, "{id}");
+    }
+    assert!(!new.exists(&"gone-there".into()).await.unwrap());
+
+    sync(&new, &old).await;
+    assert_eq!(message_ids(&old, "again-there").await, ["fresh"]);
+    assert!(!old.exists(&"gone-there".into()).await.unwrap());
+    assert!(!old.exists(&"own".into()).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_tombstone_arrives_with_its_cursors() {
+    let (old, new) = stores();
+    let cursors =
+        Cursors { last_out_event_id: Some("7".repeat(64)), last_in_event_id: Some("3".repeat(64)) };
+    let chat = Snapshot::new(Transcript::from_iter([Message::user("hi")]), cursors.clone());
+    // Each life adds to the tombstone, which has a fixed length.
+    for _life in 0..6 {
+        old.import(&"a".into(), &chat, Force::No).await.unwrap();
+        delete(&old, "a").await;
+    }
+    assert_eq!(sync(&old, &new).await, [Copied::TombstoneCarried]);
+    assert_eq!(crate::chat_ids(&new, Selection::All).await, [""; 0]);
+    assert_eq!(*Conversation::open_in(new, "a").await.unwrap().cursors(), cursors);
+}
+
+#[tokio::test]
+async fn the_deletion_of_a_long_id_goes_from_a_folder_to_a_bucket() {
+    let ((_folder, old), (new, _)) = (folder(), stores());
+    let id = "Long".repeat(100);
+    say(&old, &*id, "one").await;
+    sync(&old, &new).await;
+    delete(&old, &*id).await;
+    assert_eq!(sync(&old, &new).await, [Copied::Erased]);
+    assert!(!new.exists(&id.into()).await.unwrap());
+}
+
+#[tokio::test]
+async fn sealed_chats_merge_and_an_erasure_with_no_key_is_carried() {
+    let ((from, keyless), (to, new_keyless)) = (folder(), folder());
+    let sealed = |path: &std::path::Path| {
+        let builder = SnapshotStorage::builder().url(path.to_str().unwrap());
+        builder.keys([chatsnap::Key::generate()]).build().unwrap()
+    };
+    let (old, new) = (sealed(from.path()), sealed(to.path()));
+    for id in ["a", "b"] {
+        say(&old, id, "one").await;
+    }
+    sync(&old, &new).await;
+    say(&old, "a", "two").await;
+    say(&new, "a", "three").await;
+    delete(&keyless, "b").await;
+    assert_eq!(sync(&old, &new).await, [Copied::Merged, Copied::Erased]);
+    assert_eq!(message_ids(&new, "a").await, ["one", "two", "three"]);
+    assert_eq!(new_keyless.export(&"a".into()).await.unwrap_err().kind(), ErrorKind::NoKey);
+}
