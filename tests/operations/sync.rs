@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use chatsnap::{
     Conversation, Copied, Cursors, ErrorKind, Force, Message, Metadata, Mode, Role, Scope,
     Selection, Snapshot, SnapshotStorage, Transcript,
@@ -237,4 +239,44 @@ async fn sealed_chats_merge_and_an_erasure_with_no_key_is_carried() {
     assert_eq!(sync(&old, &new).await, [Copied::Merged, Copied::Erased]);
     assert_eq!(message_ids(&new, "a").await, ["one", "two", "three"]);
     assert_eq!(new_keyless.export(&"a".into()).await.unwrap_err().kind(), ErrorKind::NoKey);
+}
+
+#[tokio::test]
+async fn no_run_of_saves_erasures_and_syncs_loses_or_revives_a_message() {
+    let held = async |store: &SnapshotStorage| match store.exists(&"a".into()).await.unwrap() {
+        true => HashSet::from_iter(message_ids(store, "a").await),
+        false => HashSet::<String>::new(),
+    };
+    for seed in 0..150 {
+        let (mut random, stores) = (fastrand::Rng::with_seed(seed), <[_; 2]>::from(stores()));
+        let (mut erased, mut story) = ([HashSet::new(), HashSet::new()], format!("seed {seed}:"));
+        for step in 0..20 {
+            let (from, action) = (random.usize(0..2), random.u8(0..8));
+            let (source, destination) = (&stores[from], &stores[1 - from]);
+            if action < 4 {
+                story += &format!(" {from} says {step},");
+                say(source, "a", &step.to_string()).await;
+                continue;
+            } else if action == 4 {
+                story += &format!(" {from} erases,");
+                erased[from].extend(held(source).await);
+                delete(source, "a").await;
+                continue;
+            }
+            let (ours, before) = (held(source).await, held(destination).await);
+            let outcome = sync(source, destination).await.pop();
+            story += &format!(" {from} syncs ({outcome:?}),");
+            let after = held(destination).await;
+            assert!(after.is_disjoint(&erased[1 - from]), "revived: {story}");
+            if outcome == Some(Copied::Erased) {
+                assert!(!erased[from].is_empty(), "lost: {story}");
+                erased[1 - from].extend(before);
+            } else {
+                assert!(after.is_superset(&before), "lost: {story}");
+            }
+            let is_reported = matches!(outcome, Some(Copied::LeftErased | Copied::ErasedAtSource));
+            assert!(is_reported || after.is_superset(&ours), "not carried: {story}");
+            assert!(is_reported || after.is_disjoint(&erased[from]), "lives on: {story}");
+        }
+    }
 }

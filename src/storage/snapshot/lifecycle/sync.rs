@@ -20,7 +20,7 @@ pub(super) fn next(ours: &Header, theirs: Option<&Header>, source: u64) -> Optio
         (false, true) => follows(ours, theirs).then(|| Header { migration, ..copy() }),
         (_, false) if has_ended(theirs, ours) => None,
         // If the source has begun the chat again, that is copied over this tombstone in turn.
-        (_, false) if has_ended(ours, theirs) => {
+        (_, false) if has_ended(ours, theirs) || (ours.deleted && came_from(theirs, source)) => {
             let own = tombstone(&Header { migration, ..later(ours, theirs) });
             let lineage = ours.lineage.clone();
             let ended = tombstone(&Header { ended: ours.ended.clone(), ..theirs.clone() }).ended;
@@ -76,6 +76,11 @@ fn has_taken(theirs: &Header, ours: &Header) -> bool {
     let taken = theirs.synced.as_ref().map(|synced| &synced.write);
     theirs.lineage.includes(&ours.lineage)
         || (taken.is_some() && taken == ours.lineage.writes.first())
+}
+
+/// The tombstone over a damaged chat cannot say which life it ended.
+fn came_from(theirs: &Header, source: u64) -> bool {
+    !theirs.was_deleted() && theirs.synced.as_ref().is_some_and(|synced| synced.source == source)
 }
 
 fn is_ancestor(theirs: &Header, ours: &Header, source: u64) -> bool {

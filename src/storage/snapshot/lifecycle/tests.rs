@@ -107,6 +107,7 @@ fn a_sync_of_each_pair_of_histories() {
         ("it erased what was merged",    &gone,                         &merged,                    "tombstone"),
         ("a merge erased, and back",     &deleted(&merged),             &chat,                      "tombstone"),
         ("it erased another chat",       &gone,                         &unrelated,                 "stays"),
+        ("it erased a damaged chat",     &of_nothing,                   &saved(&copy),              "tombstone"),
         ("it erased nothing",            &of_nothing,                   &unrelated,                 "stays"),
         ("it erased and began again",    &saved_by_many(&reborn),       &saved(&copy),              "tombstone"),
         ("it began after a carry",       &saved_by_many(&reborn),       &carried,                   "copy"),
