@@ -164,7 +164,7 @@ export function saveOf(context: TranscriptStorageContext, changeset: TranscriptC
     ...cursorsOf(changeset.cursors),
     run: JSON.stringify([runId, context.ctx?.attempt?.number]),
     isFirstTurn: !(context.turn > 0),
-    isAction: changeset.reason === "action",
+    reason: String(changeset.reason),
     removed: changes.flatMap((change) => (change?.op === "remove" ? named(change.id) : [])),
     truncatedAfter: changes.flatMap((c) => (c?.op === "truncateAfter" ? named(c.afterId) : [])),
     changesState: changes.some((change) => change?.op === "state"),

@@ -65,7 +65,7 @@ pub struct Chat {
 pub struct RunSave {
     pub run: String,
     pub is_first_turn: bool,
-    pub is_action: bool,
+    pub reason: String,
     pub removed: Vec<String>,
     pub truncated_after: Vec<String>,
     pub changes_state: bool,
@@ -186,7 +186,7 @@ impl Storage {
                 save.truncated_after.into_iter().map(|after_id| Change::TruncateAfter { after_id }),
             )
             .chain(save.changes_state.then(|| Change::State { value: transcript.state.clone() }));
-        let reason = if save.is_action { Reason::Action } else { Reason::TurnComplete };
+        let reason = serde_json::from_value(save.reason.into()).unwrap_or(Reason::TurnComplete);
         let RunSave { last_out_event_id, last_in_event_id, .. } = save;
         let changeset = Changeset::new(reason, changes.collect(), transcript)
             .with_cursors(Cursors { last_out_event_id, last_in_event_id });

@@ -77,13 +77,30 @@ describe("a chat.agent whose chat is deleted", () => {
     },
   );
 
-  it("with no cursor to keep stores no replayed answer, and leaves one for the next run", async () => {
+  it.each([undefined, { lastOutEventId: "1" }])(
+    "after its run was killed at %o stores the next run's turns, and not the replayed answer",
+    async (cursors) => {
+      const [storage, scope] = [bucket.storage(), newScope()];
+      await runOf(storage, scope)("u1", { cursors });
+      await storage.delete(scope);
+      const compaction = { shouldCompact: () => true, summarize: async () => "deleted text" };
+      const options = { continuation, tail: answer("a1"), compaction };
+      await inRun(storage, scope.chatId, options, (run) => run.ask("u2 u3"));
+      const stored = await storage.load(scope);
+      expect(idsOf(stored)).toBe("u2 a2 u3 a3");
+      expect(JSON.stringify(stored)).not.toContain("deleted text");
+    },
+  );
+
+  it("in mid-answer is refused although a hook trims its history", async () => {
     const [storage, scope] = [bucket.storage(), newScope()];
-    await runOf(storage, scope)("u1");
-    await storage.delete(scope);
-    const options = { continuation, tail: answer("a1"), refusals: [DELETED, DELETED] };
-    await inRun(storage, scope.chatId, options, (run) => run.ask("u2"));
-    expect(await storage.load(scope)).toMatchObject({ messages: [], cursors: expect.anything() });
+    async function onTurnComplete({ turn, uiMessages }: { turn: number; uiMessages: UIMessage[] }) {
+      if (turn === 1) await storage.delete(scope).then(() => refusals.push(DELETED));
+      chat.history.set(uiMessages.slice(-2));
+    }
+    const refusals: string[] = [];
+    await inRun(storage, scope.chatId, { onTurnComplete, refusals }, (run) => run.ask("u1 u2"));
+    expect(await bucket.ids(scope.chatId)).toBe("");
   });
 
   it("by an action that also clears the history goes on saving", async () => {
@@ -100,17 +117,16 @@ describe("a chat.agent whose chat is deleted", () => {
 
   it.each([
     ["onTurnStart", "u3 a3"],
-    ["a hook that keeps the question", "u2 a2 u3 a3"],
     ["a tool", "a2 u3 a3"],
   ])("by %s that also clears the history goes on saving", async (who, expected) => {
     const [storage, scope] = [bucket.storage(), newScope()];
     const asked = async () => idsOf(await storage.load(scope, {})).endsWith("u2");
-    const reset = (kept: UIMessage[]) => storage.delete(scope).then(() => chat.history.set(kept));
-    const { script, work } = pausing(asked, () => reset([]));
-    async function onTurnStart({ turn, uiMessages }: { turn: number; uiMessages: UIMessage[] }) {
+    const reset = () => storage.delete(scope).then(() => chat.history.set([]));
+    const { script, work } = pausing(asked, reset);
+    async function onTurnStart({ turn }: { turn: number }) {
       if (turn !== 1) return;
       await vi.waitUntil(asked, { timeout: 30_000 });
-      await reset(who === "onTurnStart" ? [] : uiMessages.slice(-1));
+      await reset();
     }
     const options =
       who === "a tool"

@@ -192,6 +192,16 @@ describe.each(SERVERS)("runs on %s", (server) => {
       await expect(save("a2 u3")).rejects.toMatchObject(deleted);
     });
 
+    it("that are new go on after a first save that failed", async () => {
+      const { storage, scope, proxy, save, ids } = await setUp();
+      await storage.delete(scope);
+      proxy.failing = "PUT";
+      await expect(save("u9")).rejects.toMatchObject({ code: "CHATSNAP_UNAVAILABLE" });
+      proxy.failing = undefined;
+      await save("u9 a9");
+      expect(await ids()).toBe("u9 a9");
+    });
+
     it("go on once they have loaded again", async () => {
       const { storage, scope, load, save, ids } = await setUp();
       await save(await load());
@@ -208,6 +218,7 @@ describe.each(SERVERS)("runs on %s", (server) => {
       runOf(storage, { chatId, clientData }, { runId });
     await as("a", hasSaved ? "run" : "earlier")("u1 a1");
     await storage.load({ chatId, clientData: "a" });
+    if (hasSaved) await as("b")("").then(() => storage.store.tenant("b").delete(chatId));
     await expect(as("b")("u1 a1 u2")).rejects.toThrow(/another tenant/);
     await as("a")("u1 a1 u2");
     expect(await storage.store.tenant("b").exists(chatId)).toBe(false);
@@ -221,4 +232,13 @@ it("refuses a deleted chat's run after thousands of other chats were loaded", as
   for (let loads = 0; loads < 5000; loads++) await storage.load(newScope());
   await storage.delete(scope);
   await expect(runOf(storage, scope)(messages)).rejects.toMatchObject(deleted);
+});
+
+it("takes a greeting that two tenants' chats open with for no change of tenant", async () => {
+  const storage = snapshotStorage<string>({ url: "memory://", tenant: (name) => name });
+  const scopeOf = (clientData: string) => ({ chatId: "main", clientData });
+  await runOf(storage, scopeOf("a"))("a0 a00 u1");
+  await storage.load(scopeOf("a"));
+  await runOf(storage, scopeOf("b"))("a0 a00 u2");
+  expect((await storage.load(scopeOf("b"))).messages).toEqual(messages("a0 a00 u2"));
 });

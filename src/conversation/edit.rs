@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use super::Conversation;
 use crate::{
     error::Result,
-    storage::Trigger,
+    storage::{Trigger, snapshot::clock::now_micros},
     transcript::{
         Entry, Message, Role, common_len,
         shape::{self, continues, is_blank_answer, is_same_kind, settle_partial},
@@ -113,7 +113,8 @@ impl Conversation {
     pub fn clear(&mut self) {
         self.clear_state();
         self.roll_back(0, Trigger::Action);
-        self.is_cleared = true;
+        // A title that is still to be saved would be left over from the deleted chat.
+        self.cleared_at = self.unsaved_metadata.is_empty().then(now_micros);
     }
 
     fn put(&mut self, Entry { is_final, message }: Entry) {

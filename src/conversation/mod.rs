@@ -4,11 +4,7 @@ mod edit;
 mod save;
 mod working;
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-    sync::Arc,
-};
+use std::{collections::HashSet, fmt, sync::Arc};
 
 pub use self::save::SharedConversation;
 use self::working::Working;
@@ -16,7 +12,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     storage::{ContextEvent, SaveContext, Scope, SnapshotStorage, TranscriptStorage, Writer},
     transcript::{
-        Cursors, Entry, Json, Message, Metadata, Role, Shadow, Transcript, outline::Fingerprint,
+        Cursors, Entry, Json, Message, Metadata, Role, Shadow, Transcript, outline::with_ids,
         shape, state,
     },
 };
@@ -53,8 +49,8 @@ pub struct Conversation {
     /// Counts the edits, and those that the storage has.
     edits: u64,
     saved_edits: u64,
-    /// It was cleared since the last save began.
-    is_cleared: bool,
+    /// When it was cleared of all that it held, if that was since the last save began.
+    cleared_at: Option<u64>,
 }
 
 impl Conversation {
@@ -107,10 +103,12 @@ impl Conversation {
             writer,
             edits: 0,
             saved_edits: 0,
-            is_cleared: false,
+            cleared_at: None,
         };
         // Another storage may keep a state whose last message has gone.
-        chat.discard_state_beyond(chat.entries().len());
+        if chat.state_through().is_some_and(|id| chat.position(&id).is_err()) {
+            chat.clear_state();
+        }
         Ok(chat)
     }
 
@@ -158,7 +156,9 @@ impl Conversation {
     /// Sets a state, such as a summary, that covers the messages up to and including `id`. It is
     /// discarded when any of them is removed or edited.
     pub fn set_state_through(&mut self, state: Json, id: &str) -> Result<()> {
-        self.position(id).map(|_| self.set_state(state::wrap(&state, id)))
+        self.position(id)?;
+        self.transcript_mut().state = state.non_null().map(|state| state::wrap(&state, id));
+        Ok(())
     }
 
     /// Removes the state.
@@ -219,10 +219,12 @@ impl Conversation {
         self.transcript.make_mut()
     }
 
-    /// Discards a state that covers more than the first `len` entries.
+    /// Discards a summary that covers more than the first `len` entries, Trigger.dev's included.
     fn discard_state_beyond(&mut self, len: usize) {
-        if self.state_through().is_some_and(|id| !self.position(&id).is_ok_and(|at| at < len)) {
-            self.clear_state();
+        let Some(state) = &self.transcript.state else { return };
+        if state::covered_len(state, self.entries()).is_some_and(|covered| covered > len) {
+            let rest = state::without_summary(state);
+            self.transcript_mut().state = rest;
         }
     }
 
@@ -235,21 +237,6 @@ impl Conversation {
     fn named(&self, error: Error) -> Error {
         error.in_chat(&self.scope().chat_id)
     }
-}
-
-/// Gives an id to each entry that was stored without one. It follows from the text, so that every
-/// request that opens the chat finds the same.
-fn with_ids(mut transcript: Arc<Transcript>) -> Arc<Transcript> {
-    if transcript.entries.iter().any(|entry| entry.message.lacks_id()) {
-        let mut copies: HashMap<u64, usize> = HashMap::new();
-        let entries = Arc::make_mut(&mut transcript).entries.iter_mut();
-        for entry in entries.filter(|entry| entry.message.lacks_id()) {
-            let content = Fingerprint::of(entry).content();
-            let copy = copies.entry(content).and_modify(|copy| *copy += 1).or_default();
-            entry.message = entry.message.named(&format!("{content:016x}-{copy}"));
-        }
-    }
-    transcript
 }
 
 impl fmt::Debug for Conversation {

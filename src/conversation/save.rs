@@ -15,13 +15,13 @@ struct Saving {
     context: SaveContext,
     changeset: Changeset,
     edits: u64,
-    is_cleared: bool,
+    cleared_at: Option<u64>,
 }
 
 impl Saving {
     async fn send(&self, writer: &mut Writer) -> Result<SaveReport> {
-        if self.is_cleared {
-            writer.start_over();
+        if let Some(time) = self.cleared_at {
+            writer.start_over_at(time);
         }
         self.storage.save(&self.context, &self.changeset, writer).await?;
         Ok(writer.report().clone())
@@ -61,7 +61,7 @@ impl Conversation {
             context: self.context.clone(),
             changeset: Changeset { reason, changes, transcript, cursors, metadata },
             edits: self.edits,
-            is_cleared: std::mem::take(&mut self.is_cleared),
+            cleared_at: self.cleared_at.take(),
         })
     }
 

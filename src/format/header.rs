@@ -76,7 +76,7 @@ pub(crate) struct Header {
     pub last_message_at: u64,
     /// A tombstone. It names no chat and holds no content.
     pub deleted: bool,
-    /// A tombstone's time of deletion, in microseconds since 1970. Otherwise zero.
+    /// When a chat of this id was last deleted, in microseconds since 1970, or zero.
     pub deleted_at: u64,
     /// If the chat was begun over a tombstone, when, in milliseconds since 1970. Otherwise zero.
     pub reborn_at: u64,

@@ -1,5 +1,7 @@
 //! Operations that give one chat new content.
 
+use std::sync::Arc;
+
 use super::no_such_chat;
 use crate::{
     error::{ErrorKind, Result},
@@ -14,7 +16,9 @@ use crate::{
             rewrite::plan,
         },
     },
-    transcript::{Changeset, Cursors, Metadata, Reason, Snapshot, Transcript, state},
+    transcript::{
+        Changeset, Cursors, Metadata, Reason, Snapshot, Transcript, outline::with_ids, state,
+    },
 };
 
 impl SnapshotStorage {
@@ -72,7 +76,8 @@ impl SnapshotStorage {
             let mut entries = source.entries();
             if let Some(id) = at {
                 let unknown = || ErrorKind::NotFound.because(format!("it has no message {id:?}"));
-                let at = entries.iter().rposition(|entry| !id.is_empty() && entry.id() == id);
+                let named = with_ids(Arc::clone(&source.transcript));
+                let at = named.entries.iter().rposition(|entry| entry.id() == id);
                 entries = &entries[..=at.ok_or_else(unknown)?];
             }
             let state = source.state().filter(|_| entries.len() == source.entries().len());

@@ -69,3 +69,19 @@ async fn repairing_a_damaged_chat_is_no_deletion() {
     chat.save().await.unwrap();
     assert_eq!(stored(&storage).await, (chat.messages().cloned().collect(), chat.state()));
 }
+
+#[tokio::test]
+async fn what_was_held_at_the_deletion_does_not_pass_with_a_clear() {
+    for holds_a_title in [false, true] {
+        let (_folder, storage) = folder();
+        let mut chat = saved(&storage, &[message("u1")]).await;
+        chat.clear();
+        chat.append(message("u2"));
+        chat.set_metadata(&Metadata::parse(r#"{"title":"secret"}"#).unwrap()).unwrap();
+        storage.delete(chat.scope(), Force::No).await.unwrap();
+        if holds_a_title {
+            chat.clear();
+        }
+        assert_eq!(chat.save().await.unwrap_err().kind(), ErrorKind::Deleted);
+    }
+}

@@ -187,3 +187,11 @@ fn a_foreign_errors_text_stays_out_of_ours() {
         assert_eq!(std::error::Error::source(&error).unwrap().to_string(), "secret");
     }
 }
+
+#[tokio::test]
+async fn an_edit_discards_the_summary_of_trigger_devs_runtime_and_keeps_its_channel() {
+    let (_storage, mut chat, _) = two().await;
+    chat.set_state(json(r#"{"v":1,"channelBinding":7,"compaction":{"throughId":"a1"}}"#));
+    chat.edit(Message::new("u1", Role::User, "redacted")).unwrap();
+    assert_eq!(chat.state(), Some(json(r#"{"v":1,"channelBinding":7}"#)));
+}

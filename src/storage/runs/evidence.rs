@@ -2,7 +2,6 @@
 
 use std::{
     cell::OnceCell,
-    cmp::Reverse,
     collections::{HashMap, HashSet},
     sync::Arc,
     time::Instant,
@@ -14,7 +13,7 @@ use crate::{
         snapshot::{Writer, lifecycle::Life},
     },
     transcript::{
-        Change, Changeset, Cursors, Reason, Role, Snapshot,
+        Change, Changeset, Cursors, Reason, Role, Snapshot, Transcript,
         outline::{Fingerprint, NO_ID, Outline, identity},
         state,
     },
@@ -56,9 +55,7 @@ impl Load {
 /// What a save holds, and what its changes name.
 pub(super) struct Evidence<'a> {
     pub mine: &'a Outline,
-    /// It opens with an answer, and has no cursor.
-    pub may_replay: bool,
-    is_stateless_turn: bool,
+    changeset: &'a Changeset,
     removed: HashSet<u64>,
     truncated_after: Vec<u64>,
     names_state: bool,
@@ -68,10 +65,9 @@ pub(super) struct Evidence<'a> {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(mine: &'a Outline, changeset: &Changeset) -> Self {
-        let Changeset { reason, changes, transcript, cursors, .. } = changeset;
+    pub fn new(mine: &'a Outline, changeset: &'a Changeset) -> Self {
         let (mut removed, mut truncated_after, mut names_state) = (HashSet::new(), vec![], false);
-        for change in changes {
+        for change in &changeset.changes {
             match change {
                 Change::Remove { id } => drop(removed.insert(identity(id))),
                 Change::TruncateAfter { after_id } => truncated_after.push(identity(after_id)),
@@ -79,46 +75,30 @@ impl<'a> Evidence<'a> {
                 Change::Put { .. } => {}
             }
         }
-        let first_role = || transcript.entries.first().and_then(|first| first.message.role());
-        let may_replay =
-            cursors.last_out_event_id.is_none() && first_role() == Some(Role::Assistant);
-        let is_stateless_turn =
-            *reason != Reason::Action && state::is_blank(transcript.state.as_ref());
         let (held, ids) = Default::default();
-        Self {
-            mine,
-            may_replay,
-            is_stateless_turn,
-            removed,
-            truncated_after,
-            names_state,
-            held,
-            ids,
-        }
+        Self { mine, changeset, removed, truncated_after, names_state, held, ids }
     }
 
-    /// The load that this save most likely goes on from, among some that are oldest first.
+    /// The loads that this save may go on from: those that fit it best, oldest first.
     ///
-    /// A continuation repeats its load's cursor, and holds or names its messages. Of two loads that
-    /// fit as well, the earlier is taken: it has seen less, so the run may remove less.
-    pub fn source<'l>(
-        &self,
-        loads: impl DoubleEndedIterator<Item = (usize, &'l Load)> + Clone,
-    ) -> Option<usize> {
-        let (newest_at, newest) = loads.clone().next_back()?;
-        // A run may have edited all that it loaded, but a new chat may also use the same ids.
-        let is_edited = |load: &Load| load.unclaimed > 0 && self.edits_any(&load.outline);
-        let shared =
-            |load: &Load| 2 * self.shared_with(&load.outline) + usize::from(is_edited(load));
-        let fitting = loads.map(|(at, load)| (at, load, shared(load)));
-        let best =
-            fitting.filter(|(_, _, shared)| *shared > 0).max_by_key(|&(at, load, shared)| {
-                let is_current = !load.life.is_ended_by(newest.life);
-                (self.resumes(&load.outline), shared, is_current, load.unclaimed > 0, Reverse(at))
-            });
-        // A load that found nothing leaves no evidence.
-        let is_awaited = newest.outline.entries.is_empty() && newest.unclaimed > 0;
-        best.map(|(at, ..)| at).or(is_awaited.then_some(newest_at))
+    /// A continuation repeats its load's cursor, and holds or names its messages.
+    pub fn sources<'l>(&self, loads: &[&'l Load]) -> Vec<&'l Load> {
+        let Some(&newest) = loads.last() else { return Vec::new() };
+        let fit = |load: &Load| {
+            let (shared, is_unclaimed) = (self.shared_with(&load.outline), load.unclaimed > 0);
+            // A run may have edited all that it loaded, but a new chat may also use the same ids.
+            let is_edited = is_unclaimed && self.edits_any(&load.outline);
+            let is_current = !load.life.is_ended_by(newest.life);
+            let fit = (self.resumes(&load.outline), shared, is_edited, is_current, is_unclaimed);
+            (shared > 0 || is_edited).then_some(fit)
+        };
+        let fits: Vec<_> = loads.iter().map(|load| fit(load)).collect();
+        let Some(best) = fits.iter().max().filter(|best| best.is_some()) else {
+            // A load that found nothing leaves no evidence.
+            let is_awaited = newest.outline.entries.is_empty() && newest.unclaimed > 0;
+            return Vec::from_iter(is_awaited.then_some(newest));
+        };
+        loads.iter().zip(&fits).filter(|(_, fit)| *fit == best).map(|(load, _)| *load).collect()
     }
 
     /// How much of `earlier` this save holds or names: its messages, its state and its cursor.
@@ -141,11 +121,44 @@ impl<'a> Evidence<'a> {
             || earlier.entries.iter().any(|entry| self.edits(entry))
     }
 
-    /// Whether this is a turn's save, with no state and with nothing of `earlier` from before that
-    /// turn. After `u1 a1 u2`, a hook or a tool that clears the history leaves `a2`, or `u2 a2`.
-    pub fn is_turn_alone_after(&self, earlier: &Outline) -> bool {
-        let mut before = earlier.entries.iter().take(earlier.entries.len().max(2) - 1);
-        self.is_stateless_turn && !before.any(|entry| self.edits(entry))
+    /// Whether this is the answer alone, with no state. That is what a tool leaves when it clears the
+    /// history, `earlier`, in mid-turn.
+    pub fn is_answer_alone_after(&self, earlier: &Outline) -> bool {
+        let Transcript { entries, state } = &*self.changeset.transcript;
+        self.changeset.reason == Reason::TurnComplete
+            && entries.len() == 1
+            && self.opens_with_an_answer()
+            && state::is_blank(state.as_ref())
+            && !self.edits_any(earlier)
+    }
+
+    /// Whether this opens with an answer and has no cursor, as after a failed load.
+    pub fn may_replay(&self) -> bool {
+        self.mine.cursors.last_out_event_id.is_none() && self.opens_with_an_answer()
+    }
+
+    /// The entries that a run which booted from the tombstone `load` has replayed from its stream:
+    /// before it has finished a turn, all up to its last answer.
+    pub fn replayed_after(&self, load: &Load) -> Vec<Fingerprint> {
+        let has_booted = matches!(load.life, Life::Unborn(Some(_)))
+            && self.changeset.reason != Reason::TurnComplete
+            && self.is_at_cursor_of(&load.outline);
+        let entries = if has_booted { &self.changeset.transcript.entries[..] } else { &[] };
+        let last = entries.iter().rposition(|entry| entry.message.role() == Some(Role::Assistant));
+        self.mine.entries[..last.map_or(0, |at| at + 1)].to_vec()
+    }
+
+    /// Whether the first message that a person wrote here is in `earlier`. A greeting that every
+    /// chat opens with shows nothing.
+    pub fn has_question_of(&self, earlier: &Outline) -> bool {
+        let mut entries = self.changeset.transcript.entries.iter();
+        let question = entries.position(|entry| entry.message.role() == Some(Role::User));
+        question.is_some_and(|at| earlier.entries.contains(&self.mine.entries[at]))
+    }
+
+    fn opens_with_an_answer(&self) -> bool {
+        let first = self.changeset.transcript.entries.first();
+        first.and_then(|first| first.message.role()) == Some(Role::Assistant)
     }
 
     /// Whether this save is at the cursor of `load`, and holds or names all of its entries.
@@ -160,10 +173,11 @@ impl<'a> Evidence<'a> {
     /// is what the run last tried to save.
     ///
     /// With `u1 a1 u2 a2` loaded and `u1 u3` saved, that is `u1` alone, so nothing is removed. If the
-    /// changes say `truncateAfter u1`, it is all four.
+    /// changes say `truncateAfter u1`, it is all four. An entry that is only named must also be in
+    /// each of the `rivals`, since the run may have booted from any of them.
     pub fn granted(
         &self,
-        load: &Load,
+        (load, rivals): (&Load, &[&Load]),
         own: &Outline,
         earlier: &Outline,
         may_have_booted: bool,
@@ -185,8 +199,11 @@ impl<'a> Evidence<'a> {
         let is_own_cut = self.truncated_after.iter().any(|id| saved.contains(id))
             || earlier.entries.iter().any(|entry| self.truncated_after.contains(&entry.identity));
         let cut_at = if is_own_cut { loaded.entries.len() } else { self.cut_at(loaded) };
+        let rivals: Vec<HashSet<_>> =
+            rivals.iter().map(|rival| rival.outline.entries.iter().collect()).collect();
         let is_granted = |&(at, entry): &(usize, &Fingerprint)| {
             !saved.contains(&entry.identity)
+                && rivals.iter().all(|rival| rival.contains(entry))
                 && (at >= cut_at || self.holds_or_removes(entry) || (is_boot && self.edits(entry)))
         };
         let granted = loaded.entries.iter().enumerate().filter(is_granted).map(|(_, entry)| *entry);

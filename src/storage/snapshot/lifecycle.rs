@@ -87,6 +87,7 @@ pub(crate) fn next(state: State<'_>, operation: Operation<'_>) -> Result<Option<
             lineage: tombstone.lineage.clone(),
             reborn_at: now_millis(),
             ended: tombstone.ended.clone(),
+            deleted_at: tombstone.deleted_at,
             probed: tombstone.probed,
             ..begin(tombstone.lineage.epoch, tombstone.migration)
         },
@@ -237,10 +238,10 @@ pub(crate) enum Life {
     /// It has made no call, so it belongs to whichever it finds.
     #[default]
     Any,
-    /// Its first call began at this time, in microseconds since 1970. That call goes on over an older
+    /// Its first save began at this time, in microseconds since 1970. It goes on over an older
     /// tombstone, but not over that of a deletion which has overtaken it.
     New(u64),
-    /// Its calls have failed since this time, so it may hold a deleted chat's messages without
+    /// Its load failed at this time, in milliseconds, so it may hold a deleted chat's messages without
     /// knowing: a run whose load fails replays the last answer from its stream.
     Unknown(u64),
     /// It has found no chat: a missing key, or a tombstone of this epoch.

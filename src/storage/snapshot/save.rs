@@ -53,7 +53,12 @@ impl SnapshotStorage {
     }
 
     pub(crate) async fn save_for(&self, mut save: Save<'_>, writer: &mut Writer) -> Result<()> {
-        let (earlier_attempts, mut life) = (writer.attempts(), writer.begin_call());
+        writer.begin_save();
+        let earlier_attempts = writer.attempts();
+        let is_blank = is_blank(&save.mine.chat) && save.metadata.is_empty();
+        if is_blank {
+            writer.start_over();
+        }
         let (mut contention, mut asked) = (Contention::new(self.timeout), Asked::default());
         // Whether `save.stored` is the server's word. A cached copy is no ground for a refusal.
         let mut is_current = false;
@@ -61,21 +66,14 @@ impl SnapshotStorage {
             (save.stored, is_current) = (self.revalidate(save.key, Some(save.stored)).await?, true);
         }
         loop {
-            if let Some(landed) = writer.recognise(&save.stored) {
-                if landed > earlier_attempts {
-                    return Ok(());
-                }
-                life = writer.life;
-            }
-            if is_blank(&save.mine.chat) && save.metadata.is_empty() {
-                writer.start_over();
+            if writer.recognise(&save.stored).is_some_and(|landed| landed > earlier_attempts) {
+                return Ok(());
             }
             let is_admitted = match is_current {
-                true => writer.meet(&save.stored, life),
-                false => life.admits(save.stored.header()),
+                true => writer.meet(&save.stored, is_blank),
+                false => writer.life.admits(save.stored.header()),
             };
             let was_refused = if is_admitted {
-                life = if is_current { writer.life } else { life };
                 self.ask_for_history(save.scope, &mut save.stored, &mut asked).await;
                 let is_ready = self.has_history_of(save.scope, &mut save.stored, writer).await;
                 if !is_ready && is_current {

@@ -33,8 +33,8 @@ pub struct Writer {
     pub(crate) holds_history: bool,
     /// A load has failed since, so its caller may be going on without the base.
     pub(crate) lost_base: bool,
-    /// How many attempts it had made when it last dropped all that it held.
-    emptied_at: Option<u32>,
+    /// When it last dropped all that it held: after how many attempts, and at what time.
+    emptied_at: Option<(u32, u64)>,
     /// Attempts that may have landed, or may yet.
     unconfirmed: Vec<Attempt>,
     /// The chat as it last read or wrote it, in case the cache drops that.
@@ -78,10 +78,14 @@ impl Writer {
         self.stored = None;
     }
 
-    /// Says that the transcript and the state were emptied. Nothing in the next save is then left
-    /// over from a deleted chat, so it may begin a new one.
+    /// Says that the transcript and the state have just been emptied. If the chat was deleted before
+    /// now, nothing in the next save is left over from it, so that may begin a new one.
     pub fn start_over(&mut self) {
-        self.emptied_at = Some(self.attempts);
+        self.start_over_at(now_micros());
+    }
+
+    pub(crate) fn start_over_at(&mut self, time: u64) {
+        self.emptied_at = Some((self.attempts, time));
     }
 
     /// Whether what this writer has loaded is the chat that `earlier` knew, with no deletion between.
@@ -99,16 +103,15 @@ impl Writer {
     /// Call it before a load, which may fail or be dropped.
     pub(super) fn begin_load(&mut self) {
         self.lost_base = true;
-        self.begin_call();
+        if self.life == Life::Any {
+            self.life = Life::Unknown(now_millis());
+        }
     }
 
-    /// Returns the life that holds for this call. Should it fail, the next call has less right.
-    pub(super) fn begin_call(&mut self) -> Life {
-        if self.life != Life::Any {
-            return self.life;
+    pub(super) fn begin_save(&mut self) {
+        if self.life == Life::Any {
+            self.life = Life::New(now_micros());
         }
-        self.life = Life::Unknown(now_millis());
-        Life::New(now_micros())
     }
 
     pub(super) fn loaded(&mut self, stored: Arc<Stored>, base: Outline) {
@@ -150,11 +153,13 @@ impl Writer {
     }
 
     /// Takes note of what the server has just said that the key holds. False if that fences this
-    /// writer off.
-    pub(super) fn meet(&mut self, stored: &Stored, life: Life) -> bool {
+    /// writer off, as it never does one whose save `is_blank`.
+    pub(super) fn meet(&mut self, stored: &Stored, is_blank: bool) -> bool {
         self.unconfirmed.retain(|attempt| attempt.over.as_ref() == stored.revision());
-        let starts_over = self.emptied_at.take().is_some();
-        if !life.admits(stored.header()) {
+        let deleted_at = stored.header().map_or(0, |header| header.deleted_at);
+        let emptied_at = self.emptied_at.take();
+        let starts_over = is_blank || emptied_at.is_some_and(|(_, time)| deleted_at < time);
+        if !self.life.admits(stored.header()) {
             if !starts_over {
                 return false;
             }
@@ -203,7 +208,7 @@ impl Writer {
     fn landed(&mut self, Attempt { number, life, base, report, .. }: Attempt) -> u32 {
         (self.life, self.base, self.report) = (life, base, report);
         (self.lost_base, self.holds_history) = (false, false);
-        self.emptied_at.take_if(|at| *at < number);
+        self.emptied_at.take_if(|(attempts, _)| *attempts < number);
         number
     }
 }

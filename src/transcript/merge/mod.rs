@@ -67,7 +67,7 @@ pub(crate) fn merge(
     let state = if i_changed && may_replace {
         mine.chat.state().cloned()
     } else {
-        stored_state(&stored.chat, &entries, is_all_mine.then_some(&mine.chat))
+        stored_state(&stored.chat, &entries)
     };
     let state_gave_way = i_changed && state.as_ref() != mine.chat.state();
 
@@ -106,16 +106,11 @@ fn is_prefix(chat: &Snapshot, merged: &[Entry]) -> bool {
         || covered().is_some_and(|len| merged.starts_with(&chat.entries()[..len]))
 }
 
-/// The stored state, unless this save changes what it describes. When another writer has summarised
+/// The stored state, less a summary of what this save changes. When another writer has summarised
 /// `u1 a1` and I redact `u1`, the summary would keep the redacted text.
-fn stored_state(stored: &Snapshot, merged: &[Entry], all_mine: Option<&Snapshot>) -> Option<Json> {
+fn stored_state(stored: &Snapshot, merged: &[Entry]) -> Option<Json> {
     let state = stored.state()?;
-    match all_mine {
-        _ if is_prefix(stored, merged) => Some(state.clone()),
-        Some(mine) => mine.state().cloned(),
-        None if state::covered_len(state, stored.entries()).is_some() => {
-            state::without_summary(state)
-        }
-        None => Some(state.clone()),
-    }
+    let is_outdated =
+        !is_prefix(stored, merged) && state::covered_len(state, stored.entries()).is_some();
+    if is_outdated { state::without_summary(state) } else { Some(state.clone()) }
 }

@@ -70,7 +70,7 @@ fn a_changed_state_is_kept_when_my_entries_begin_the_merged_ones() {
         ("my turn after their summary", ("a b", "2"), ("a", "3"), "2", false),
         ("my save is late", ("a b", "2"), ("a b c", "3"), "3", true),
         ("I left it alone", ("a b", "1"), ("a", "3"), "3", false),
-        ("theirs tells of what I removed", ("b", "1"), ("a", "3"), "1", false),
+        ("my undo leaves theirs", ("b", "1"), ("a", "3"), "3", false),
         ("I cleared it", ("a b", "null"), ("a c", "1"), "null", false),
     ] {
         let [mine, stored] = [mine, stored].map(|(words, state)| with(words, state, ""));

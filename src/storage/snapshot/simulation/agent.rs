@@ -25,7 +25,6 @@ pub struct Agent {
     /// How many deletions there had been when it first tried to save.
     pub first_saved_in: Option<u32>,
     pub load_failed: bool,
-    pub save_failed: bool,
 }
 
 impl Agent {

@@ -94,11 +94,16 @@ impl Oracle {
         Ok(())
     }
 
-    /// A tombstone is cleared long after the deletion. Only a writer that has known the chat can be
+    /// A tombstone is cleared long after the deletion. Only a writer that still holds the chat can be
     /// refused after that, so the others are taken to have ended.
     pub fn outlasts_a_tombstone(&self, agent: &Agent) -> bool {
         let knows_a_chat = self.agents.get(&agent.id).is_some_and(|record| record.knows_a_chat);
-        knows_a_chat && !agent.acknowledged.notes.is_empty()
+        knows_a_chat
+            && agent
+                .acknowledged
+                .notes
+                .first()
+                .is_some_and(|first| agent.chat.find(first.id()).is_some())
     }
 
     pub fn cleared(&mut self) -> Verdict {
@@ -193,10 +198,8 @@ impl Oracle {
     pub fn refused(&self, agent: &Agent) -> Verdict {
         let life = self.agents.get(&agent.id).and_then(|record| record.told_in);
         // A writer that has not learnt which chat is its own is refused when in doubt.
-        let is_in_doubt = agent.load_failed
-            || agent.save_failed
-            || agent.is_run
-            || agent.first_saved_in != Some(self.life);
+        let is_in_doubt =
+            agent.load_failed || agent.is_run || agent.first_saved_in != Some(self.life);
         let may_be_fenced = life.map_or(is_in_doubt, |life| life != self.life);
         ensure!(
             self.life > 0 && may_be_fenced && !agent.chat.notes.is_empty(),
@@ -265,7 +268,11 @@ impl Oracle {
         let holds = |summary: &Option<Summary>| {
             summary.as_ref().is_some_and(|covered| after.notes.starts_with(&covered.0))
         };
-        if is_changed && holds(mine) && *stored == record.held.summary {
+        if is_changed
+            && holds(mine)
+            && *stored == record.held.summary
+            && !self.is_ambiguous(agent, record)
+        {
             ensure!(after.summary == *mine, "the summary {mine:?} was dropped");
         } else if !is_changed && holds(stored) && before == self.stored.notes {
             ensure!(after.summary == *stored, "the summary {stored:?} was replaced");

@@ -216,7 +216,7 @@ impl World {
         self.steps.push(format!("{who}'s {fate}"));
         if fault.is_some() && matches!(purpose, Purpose::Save(_)) && self.rng.u8(..3) == 0 {
             self.steps.push(format!("{who} cancels its save"));
-            (process.call, process.agent.save_failed) = (None, true);
+            process.call = None;
         } else {
             process.link.answer(reply);
         }
@@ -277,10 +277,8 @@ impl World {
             (Purpose::Save(saved), Err(ErrorKind::Deleted)) => self.oracle.refused(&saved)?,
             (Purpose::Restore(..), Err(ErrorKind::NotFound)) | (_, Ok(_)) => {}
             (purpose, Err(ErrorKind::Unavailable | ErrorKind::Conflict | ErrorKind::Other)) => {
-                match purpose {
-                    Purpose::Load => agent.failed_to_load(self.last_answer),
-                    Purpose::Save(_) => agent.save_failed = true,
-                    _ => {}
+                if matches!(purpose, Purpose::Load) {
+                    agent.failed_to_load(self.last_answer);
                 }
             }
             (_, Err(kind)) => return Err(format!("a call failed for no fault: {kind:?}")),
