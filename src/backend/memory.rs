@@ -167,13 +167,6 @@ impl Backend for Memory {
         Ok(())
     }
 
-    async fn erase_version(&self, key: &str, id: &str) -> Result<()> {
-        if let Some(versions) = self.contents().keys.get_mut(key) {
-            versions.extract_if(..versions.len() - 1, |it| it.revision.etag == id).for_each(drop);
-        }
-        Ok(())
-    }
-
     async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {
         let mut contents = self.contents();
         Ok(contents.revision(key) == Some(revision) && contents.keys.remove(key).is_some())

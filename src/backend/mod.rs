@@ -88,9 +88,9 @@ pub(crate) trait Backend: Send + Sync {
     /// Erases everything that `key` held before the write `revision`.
     async fn erase_before(&self, key: &str, revision: &Revision) -> Result<()>;
 
-    /// Erases one of the [versions](Self::versions) that is not the latest.
-    async fn erase_version(&self, _key: &str, _id: &str) -> Result<()> {
-        Err(crate::ErrorKind::Unsupported.because("this store keeps no earlier versions"))
+    /// Whether the next write may take the id [`UNVERSIONED`], as it does while versioning is suspended.
+    async fn reuses_version_id(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Removes `key` if it is still at `revision`, and if that cannot race with a save.

@@ -67,6 +67,11 @@ impl Document {
     }
 
     fn parse_noting(file: &[u8], size_limit: usize, left_out: &mut Vec<String>) -> Result<Self> {
+        if super::is_sealed(file) {
+            return Err(
+                ErrorKind::Invalid.because("it is sealed; open it with `age -d -i KEY` first")
+            );
+        }
         let mut read = || {
             if Index::len_at_end_of(file).is_some() {
                 let decoded = blob::decode(file, size_limit)?;

@@ -39,6 +39,11 @@ pub(crate) fn check_entry_count(count: usize) -> Result<()> {
     )))
 }
 
+/// Whether `start` is the beginning of an age file.
+pub(crate) fn is_sealed(start: &[u8]) -> bool {
+    start.starts_with(b"age-encryption.org/v1\n")
+}
+
 fn damaged(cause: impl Into<String>) -> Error {
     ErrorKind::Damaged.because(cause)
 }

@@ -7,7 +7,7 @@ use super::{
     recent::{bound, time_of},
 };
 use crate::{
-    backend::{Version, Want},
+    backend::{UNVERSIONED, Version, Want},
     error::{ErrorKind, Result},
     format::{Header, TOMBSTONE_LEN, WriteId},
     seal::{Envelope, Key},
@@ -52,17 +52,25 @@ impl SnapshotStorage {
     pub fn erase_stale_versions(&self, selection: &Selection) -> Outcomes<'_, usize> {
         self.with_current_key(selection, async |chat, key| {
             let stale = self.stale(&chat, &key).await?;
-            if !stale.is_empty()
-                && self.existing(&chat.key).await?.1.header.sealed_under != Some(key.id())
-            {
+            if stale.is_empty() {
+                return Ok(0);
+            }
+            if self.existing(&chat.key).await?.1.header.sealed_under != Some(key.id()) {
                 return Err(ErrorKind::Conflict.because(
                     "it is not under the current key, so its earlier versions were kept; \
                      give every writer that key, and rekey again",
                 ));
             }
-            for version in &stale {
-                self.backend.erase_version(&chat.key, &version.id).await?;
+            if stale.iter().any(|version| version.id == UNVERSIONED)
+                && self.backend.reuses_version_id().await?
+            {
+                return Err(ErrorKind::Unsupported.because(
+                    "while versioning is suspended, a save could take the id of its oldest version \
+                     and be erased; turn versioning on, or save the chat",
+                ));
             }
+            let versions = stale.iter().map(|version| (chat.key.clone(), version.id.clone()));
+            self.backend.erase_versions(versions.collect()).await?;
             Ok(stale.len())
         })
     }

@@ -9,21 +9,15 @@ use bytes::Bytes;
 use super::{Key, Opened, broken, opened::SEALED_CHUNK_LEN};
 use crate::{
     error::{Error, Result},
-    format::{Header, label},
+    format::{Header, is_sealed, label},
 };
 
 /// The most bytes that an age header may have: room for some 80 recipients.
 pub(crate) const HEAD_LEN: usize = 8 << 10;
-const MAGIC: &[u8] = b"age-encryption.org/v1\n";
 const LAST_LINE: &[u8] = b"\n--- ";
 /// What follows that: the MAC in Base64, a line break and the payload's nonce.
 const MAC_AND_NONCE_LEN: usize = 43 + 1 + 16;
 const LABEL_TAG: &str = "chatsnap";
-
-/// Whether `start` is the beginning of an age file.
-pub(crate) fn is_sealed(start: &[u8]) -> bool {
-    start.starts_with(MAGIC)
-}
 
 /// The header and the nonce, with which any chunk can be opened, if `start` holds them.
 pub(crate) fn head_of(start: &[u8]) -> Option<&[u8]> {

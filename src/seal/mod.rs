@@ -4,7 +4,7 @@ mod envelope;
 mod key;
 mod opened;
 
-pub(crate) use envelope::{Envelope, HEAD_LEN, head_of, is_sealed, seal};
+pub(crate) use envelope::{Envelope, HEAD_LEN, head_of, seal};
 pub use key::Key;
 pub(crate) use opened::{Opened, SEALED_CHUNK_LEN};
 

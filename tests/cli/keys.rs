@@ -59,6 +59,7 @@ fn a_sealed_chat_is_read_with_its_key_and_erased_without() {
     store.run("export a --key-file new").exits(5).says("not among those given");
     let verified = store.run("verify").exits(5);
     assert_eq!(verified.out, "", "it is not listed as damaged");
+    store.run("import --chat b .chatsnap/a.json.zst").exits(2).says("it is sealed");
     store.run("show a --key-file nowhere").exits(6).says("nowhere");
 
     let key = read(&store, "old").lines().last().unwrap().to_owned();

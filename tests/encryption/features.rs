@@ -1,6 +1,6 @@
 //! What works in plain works sealed, at the same cost.
 
-use chatsnap::{Copied, Cursors, Erasure, Force, RecentOptions, Selection};
+use chatsnap::{Copied, Cursors, Erasure, Force, Mode, RecentOptions, Selection};
 use futures_util::TryStreamExt;
 
 use super::*;
@@ -201,6 +201,30 @@ async fn a_copy_is_plain_only_if_its_destination_was_told_so() {
     assert_eq!(copy(other.with(&[&theirs])).await, Ok(Copied::Unchanged));
     assert_eq!(ids(&other.with(&[&theirs]), "c").await.unwrap(), "u1");
     assert_eq!(ids(&other.with(&[&key]), "c").await, Err(ErrorKind::NoKey));
+}
+
+#[tokio::test]
+async fn a_sync_merges_no_sealed_chat_into_plain_and_goes_on_after_a_rekey() {
+    let (from, to, key) = (Folder::new(), Folder::new(), Key::generate());
+    let (source, destination) = (from.with(&[&key]), to.with(&[&key]));
+    let sync = async |from: &SnapshotStorage, to: &SnapshotStorage| {
+        results(from.sync_to(to, &Selection::All, Mode::Apply)).await[0]
+    };
+    say(&from.with(&[]), "c", "u1").await;
+    assert_eq!(sync(&from.with(&[]), &to.with(&[])).await, Ok(Copied::Written));
+    say(&source, "c", "u2").await;
+    assert_eq!(sync(&source, &to.with(&[])).await, Err(ErrorKind::NoKey));
+    say(&to.with(&[]), "c", "u3").await;
+    assert_eq!(sync(&source, &to.with(&[])).await, Err(ErrorKind::NoKey));
+    assert_eq!(ids(&to.with(&[]), "c").await.unwrap(), "u1 u3");
+
+    assert!(results(destination.rekey(&Selection::All)).await[0].is_ok());
+    assert_eq!(sync(&source, &destination).await, Ok(Copied::Merged));
+    assert_eq!(destination.verify(&"c".into()).await.unwrap(), 3);
+    assert!(is_sealed(&to.get("c")));
+
+    from.with(&[]).delete(&"c".into(), Force::No).await.unwrap();
+    assert_eq!(sync(&source, &destination).await, Ok(Copied::Erased));
 }
 
 #[tokio::test]

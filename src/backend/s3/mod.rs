@@ -22,7 +22,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use aws_sdk_s3::primitives::DateTime;
+use aws_sdk_s3::{primitives::DateTime, types::BucketVersioningStatus};
 use bytes::Bytes;
 use futures_util::{
     StreamExt, TryStreamExt,
@@ -181,9 +181,10 @@ impl Backend for S3 {
         detached(async move { bucket.erase_versions_before(&key, &revision).await }).await
     }
 
-    async fn erase_version(&self, key: &str, id: &str) -> Result<()> {
-        let ((bucket, key), id) = (self.at(key), id.to_owned());
-        detached(async move { bucket.erase_earlier_version(&key, &id).await }).await
+    async fn reuses_version_id(&self) -> Result<bool> {
+        let bucket = Arc::clone(&self.0);
+        let status = detached(async move { bucket.versioning().await }).await?;
+        Ok(status != Some(BucketVersioningStatus::Enabled))
     }
 
     async fn remove_safely(&self, key: &str, revision: &Revision) -> Result<bool> {

@@ -19,7 +19,8 @@ use super::{
 use crate::{
     ErrorKind, Result,
     backend::{Object, Revision, Want, too_long},
-    seal::{HEAD_LEN, head_of, is_sealed},
+    format::is_sealed,
+    seal::{HEAD_LEN, head_of},
 };
 
 /// The metadata that holds a copy of a seal's head, so that one ranged GET is enough for a page.

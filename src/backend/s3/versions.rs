@@ -58,16 +58,6 @@ impl Bucket {
         earlier.map(erase).buffer_unordered(8).try_collect().await
     }
 
-    pub(super) async fn erase_earlier_version(&self, key: &str, id: &str) -> Result<()> {
-        // While versioning is suspended, the next save takes this id.
-        if id == UNVERSIONED && self.versioning().await? != Some(BucketVersioningStatus::Enabled) {
-            let cause = "its oldest version cannot be erased safely while versioning is suspended; \
-                         turn versioning on, or save the chat";
-            return Err(ErrorKind::Unsupported.because(cause).at(self.describe(key)));
-        }
-        self.delete(key, Some(id), None).await.map(drop)
-    }
-
     /// `None` if the bucket keeps no versions. A version id alone does not tell: R2 gives one to
     /// every write, and with versioning suspended a write may get none.
     async fn versions_if_kept(
