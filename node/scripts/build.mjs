@@ -23,8 +23,14 @@ if (builds.length === 0 || (names.includes("host") && !names.includes(host))) {
 // A binary left by an earlier build would be packed beside code that it does not match.
 rmSync(BINDING.outputDir, { recursive: true, force: true });
 for (const build of builds) {
-  const options = { package: "chatsnap-node", profile: "dist", cargoOptions: ["--locked"] };
-  const { task } = await new NapiCli().build({ ...BINDING, ...options, ...build });
+  const { task } = await new NapiCli().build({
+    ...BINDING,
+    ...build,
+    package: "chatsnap-node",
+    profile: "dist",
+    noDefaultFeatures: true,
+    cargoOptions: ["--locked"],
+  });
   await task;
 }
 compileTypeScript();
