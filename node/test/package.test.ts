@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { nodeFileTrace } from "@vercel/nft";
@@ -56,6 +57,41 @@ describe("the library", () => {
     for (const entry of ["load.mjs", "main.cjs"]) {
       expect(await run(folder, RUNTIME, [entry])).toBe("0");
     }
+  });
+
+  // What ships lacks the SDK's default HTTP client, which these would otherwise fall back on.
+  it.each(["a container", "a web identity"])("fetches the credentials of %s", async (source) => {
+    const { accessKeyId, secretAccessKey } = CREDENTIALS;
+    const fields = {
+      AccessKeyId: accessKeyId,
+      SecretAccessKey: secretAccessKey,
+      Token: "",
+      SessionToken: "",
+      Expiration: new Date(Date.now() + 3_600_000).toISOString(),
+    };
+    const tag = (name: string, text: string) => `<${name}>${text}</${name}>`;
+    const inner = Object.entries(fields).map(([name, value]) => tag(name, value));
+    const result = tag("AssumeRoleWithWebIdentityResult", tag("Credentials", inner.join("")));
+    const xml = tag("AssumeRoleWithWebIdentityResponse", result);
+    const server = createHttpServer(({ method }, response) => {
+      response.end(method === "GET" ? JSON.stringify(fields) : xml);
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const url = `http://127.0.0.1:${(server.address() as { port: number }).port}`;
+    const env =
+      source === "a container"
+        ? { AWS_CONTAINER_CREDENTIALS_FULL_URI: url }
+        : {
+            AWS_ENDPOINT_URL: url,
+            AWS_REGION: REGION,
+            AWS_ROLE_ARN: "arn:aws:iam::123456789012:role/chats",
+            AWS_WEB_IDENTITY_TOKEN_FILE: "token",
+          };
+    const script = `import { snapshotStorage } from "chatsnap";
+      console.log(await (async () => { ${turn({ ...bucket.options, credentials: undefined })} })());`;
+    const folder = project({ "turn.mjs": script, token: "token" });
+    expect(await run(folder, RUNTIME, ["turn.mjs"], env)).toBe("old new");
   });
 
   it("gives import and require the same exports", async () => {
