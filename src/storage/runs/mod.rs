@@ -7,7 +7,7 @@ mod chat;
 mod evidence;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     error::{ErrorKind, Result},
     operations::Erasure,
-    transcript::{Changeset, SaveReport, Snapshot},
+    transcript::{Changeset, Entry, SaveReport, Snapshot, Transcript},
 };
 
 /// No run says that it has ended. So once the notes take half the budget, and at least
@@ -98,7 +98,11 @@ impl Runs {
             let saved = storage.save_for(save, &mut writer).await;
             writer.shrink();
             self.notes().ended(context, saved.is_ok());
-            saved.map(|()| writer.report().clone())
+            let mut report = saved.map(|()| writer.report().clone())?;
+            if let Some(rest) = &rest {
+                note_left_out(&mut report, &changeset.transcript, &rest.transcript);
+            }
+            Ok(report)
         };
         storage.on_chat(call!("save"), &context.scope, save).await
     }
@@ -121,6 +125,14 @@ impl Runs {
     fn notes(&self) -> MutexGuard<'_, Notes> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn note_left_out(report: &mut SaveReport, given: &Transcript, stored: &Transcript) {
+    let kept: HashSet<&str> = stored.entries.iter().map(Entry::id).collect();
+    let left_out = given.entries.iter().map(Entry::id).filter(|id| !kept.contains(id));
+    report.edits_gave_way.extend(left_out.map(str::to_owned));
+    report.state_gave_way |= given.state != stored.state;
+    report.merged = true;
 }
 
 impl Notes {

@@ -24,6 +24,7 @@ pub struct Agent {
     pub emptied: u32,
     /// How many deletions there had been when it first tried to save.
     pub first_saved_in: Option<u32>,
+    pub saves: u32,
     pub load_failed: bool,
 }
 
@@ -33,18 +34,17 @@ impl Agent {
         (self.acknowledged, self.chat) = (chat.clone(), chat);
     }
 
-    /// After a failed load, a run has at most the last answer, from its output stream.
-    pub fn failed_to_load(&mut self, replayed: Option<Note>) {
-        (self.load_failed, self.replayed) = (true, replayed);
-        self.written.extend(replayed);
-        self.chat.notes.extend(replayed);
+    /// The last answer, from its output stream: after a failed load, or after a run was killed.
+    pub fn replay(&mut self, answer: Option<Note>) {
+        self.replayed = answer;
+        self.written.extend(answer);
+        self.chat.notes.extend(answer);
     }
 
     pub fn append(&mut self, note: Note) {
         self.write(note);
         self.chat.notes.push(note);
-        // The runtime's first save is at the cursor that it loaded.
-        if note.is_answer() && (self.first_saved_in.is_some() || !self.is_run) {
+        if note.is_answer() {
             self.chat.cursor = Some(note.id().to_string());
         }
     }

@@ -139,7 +139,9 @@ impl Oracle {
         );
         if after.is_tombstone {
             ensure!(self.is_tombstone, "{LOST}: a save deleted the chat");
-            if !agent.chat.notes.is_empty() {
+            if !self.is_blank(agent, &agent.chat)
+                || (agent.load_failed && !agent.chat.notes.is_empty())
+            {
                 return self.accept(after);
             }
         }
@@ -147,10 +149,10 @@ impl Oracle {
         if record.life.is_some_and(|life| life != self.life) {
             // For a run that holds nothing, a load in its process is its own for all one can tell.
             let has_reloaded = agent.is_run
-                && record.held.notes.is_empty()
+                && self.is_blank(agent, &record.held)
                 && self.loaded_in.get(&agent.host) > record.life.as_ref();
             let has_started_over =
-                agent.emptied > record.emptied || agent.chat.notes.is_empty() || has_reloaded;
+                agent.emptied > record.emptied || self.is_blank(agent, &agent.chat) || has_reloaded;
             ensure!(has_started_over, "{RETURNED}: its writer stored {chat:?}");
         }
         let moves = self.awaits_history && !after.awaits_history;
@@ -183,7 +185,10 @@ impl Oracle {
         self.agents.entry(agent.id).and_modify(|record| record.told_in = record.life);
         let record = self.agents.get(&agent.id).filter(|record| record.held == agent.chat);
         let Some(Record { left: Some(left), news, .. }) = record else {
-            return Err(format!("{LOST}: a save succeeded and wrote nothing"));
+            let is_left_out =
+                self.is_blank(agent, &agent.chat) && !report.edits_gave_way.is_empty();
+            ensure!(is_left_out, "{LOST}: a save succeeded and wrote nothing");
+            return Ok(());
         };
         for note in news.notes.iter().filter(|note| !left.notes.contains(note)) {
             let is_reported = report.edits_gave_way.contains(&note.id().to_string());
@@ -206,6 +211,12 @@ impl Oracle {
             "{LOST}: a save was refused, although its chat had not been deleted"
         );
         Ok(())
+    }
+
+    /// A deleted answer that a run has replayed is not the run's to store, and counts for nothing.
+    fn is_blank(&self, agent: &Agent, chat: &Chat) -> bool {
+        let replayed = agent.replayed.map(Note::id).filter(|id| self.deleted.contains(id));
+        chat.notes.iter().all(|note| Some(note.id()) == replayed)
     }
 
     fn accept(&mut self, after: Written) -> Verdict {

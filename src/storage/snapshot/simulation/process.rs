@@ -157,7 +157,11 @@ fn changeset(agent: &Agent) -> Changeset {
     let Snapshot { transcript, cursors, .. } = agent.chat.snapshot();
     let changes = diff(&agent.acknowledged.snapshot().transcript, &transcript);
     let is_question = agent.chat.notes.last().is_some_and(|note| !note.is_answer());
-    let reason = if is_question { Reason::TurnStart } else { Reason::TurnComplete };
+    let reason = match (is_question, agent.saves) {
+        (true, _) => Reason::TurnStart,
+        (false, 1) => Reason::Action,
+        (false, _) => Reason::TurnComplete,
+    };
     Changeset::new(reason, changes, transcript).with_cursors(cursors)
 }
 

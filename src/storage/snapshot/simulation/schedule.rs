@@ -161,7 +161,9 @@ impl World {
                 ("summarises", true)
             }
             _ => {
-                let id = 2 * version + u32::from(len > 0 && self.rng.bool());
+                // The runtime saves a question before it answers it.
+                let may_answer = len > 0 && (process.agent.saves > 0 || !process.agent.is_run);
+                let id = 2 * version + u32::from(may_answer && self.rng.bool());
                 process.agent.append(Note(id, version, is_final));
                 ("appends", true)
             }
@@ -171,6 +173,7 @@ impl World {
         self.steps.push(format!("{who} ({kind} on {}) {deed}: {:?}", agent.host, agent.chat));
         if saves && self.rng.u8(..5) > 0 {
             self.steps.push(format!("{who} saves"));
+            agent.saves += 1;
             agent.first_saved_in.get_or_insert(self.oracle.life);
             let saving = Rc::new(agent.clone());
             process.begin(Purpose::Save(saving));
@@ -267,7 +270,9 @@ impl World {
         match (purpose, outcome) {
             (Purpose::Load, Ok(Answer::Loaded(chat))) => {
                 self.oracle.loaded(agent.host, Some(agent), &chat)?;
+                let replays = agent.is_run && self.oracle.is_tombstone && chat.cursor.is_some();
                 agent.loaded(chat);
+                agent.replay(self.last_answer.filter(|_| replays && self.rng.bool()));
             }
             (_, Ok(Answer::Loaded(chat))) => self.oracle.loaded(agent.host, None, &chat)?,
             (Purpose::Save(saved), Ok(Answer::Saved(report))) => {
@@ -278,7 +283,8 @@ impl World {
             (Purpose::Restore(..), Err(ErrorKind::NotFound)) | (_, Ok(_)) => {}
             (purpose, Err(ErrorKind::Unavailable | ErrorKind::Conflict | ErrorKind::Other)) => {
                 if matches!(purpose, Purpose::Load) {
-                    agent.failed_to_load(self.last_answer);
+                    agent.load_failed = true;
+                    agent.replay(self.last_answer);
                 }
             }
             (_, Err(kind)) => return Err(format!("a call failed for no fault: {kind:?}")),
