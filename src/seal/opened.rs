@@ -8,6 +8,7 @@ use std::{
 
 use age::{DecryptError, Decryptor, stream::StreamReader};
 use bytes::Bytes;
+use rayon::prelude::*;
 
 use super::{Key, broken};
 use crate::error::Result;
@@ -15,14 +16,15 @@ use crate::error::Result;
 const CHUNK_LEN: usize = 64 << 10;
 /// A chunk and its tag.
 pub(crate) const SEALED_CHUNK_LEN: usize = CHUNK_LEN + 16;
+/// The least that is worth a core of its own, which has to open the header again.
+const SHARE_LEN: usize = 4 * CHUNK_LEN;
 
 /// Each chunk is checked as it is read, with its position and whether it is the last.
 pub(crate) struct Opened {
     /// The key that opened it.
     pub key: Key,
     reader: StreamReader<Sparse>,
-    head_len: usize,
-    object_len: usize,
+    source: Sparse,
 }
 
 impl Opened {
@@ -33,16 +35,24 @@ impl Opened {
         start: usize,
         len: usize,
     ) -> Result<Self, DecryptError> {
-        let head_len = head.len();
-        let decryptor = Decryptor::new_buffered(Sparse { head, part, start, len, position: 0 })?;
-        let reader = decryptor.decrypt(iter::once(key.opener()))?;
-        Ok(Self { key: key.clone(), reader, head_len, object_len: len })
+        let source = Sparse { head, part, start, len, position: 0 };
+        Ok(Self { key: key.clone(), reader: source.open(key)?, source })
     }
 
     /// The whole blob.
     pub fn into_blob(mut self) -> Result<Bytes> {
-        let mut blob = Vec::with_capacity(self.object_len);
-        self.reader.read_to_end(&mut blob).map_err(|_| broken())?;
+        let shares = self.source.len / SHARE_LEN;
+        if shares < 2 {
+            let mut blob = Vec::with_capacity(self.source.len);
+            self.reader.read_to_end(&mut blob).map_err(|_| broken())?;
+            return Ok(blob.into());
+        }
+        let mut blob = vec![0; self.blob_len()?];
+        let shares = shares.min(rayon::current_num_threads());
+        let share_len = blob.len().div_ceil(shares).next_multiple_of(CHUNK_LEN);
+        blob.par_chunks_mut(share_len).enumerate().try_for_each(|(at, share)| {
+            read_at(&mut self.source.open(&self.key).map_err(|_| broken())?, at * share_len, share)
+        })?;
         Ok(blob.into())
     }
 
@@ -53,29 +63,41 @@ impl Opened {
 
     /// Where in the object the chunks lie that hold `range` of the blob.
     pub fn locate(&self, range: &Range<usize>) -> Range<usize> {
-        let at = |chunk: usize| (self.head_len + chunk * SEALED_CHUNK_LEN).min(self.object_len);
+        let at =
+            |chunk: usize| (self.source.head.len() + chunk * SEALED_CHUNK_LEN).min(self.source.len);
         at(range.start / CHUNK_LEN)..at(range.end.div_ceil(CHUNK_LEN))
     }
 
     /// `range` of the blob. It is not empty, and its chunks are at hand.
     pub fn read(&mut self, range: &Range<usize>) -> Result<Bytes> {
         let mut bytes = vec![0; range.len()];
-        // Sent straight to a chunk's first byte, age would look at the file's last chunk too.
-        (self.reader.seek(SeekFrom::Start(range.start as u64 | 1)))
-            .and_then(|_| self.reader.seek(SeekFrom::Start(range.start as u64)))
-            .and_then(|_| self.reader.read_exact(&mut bytes))
-            .map_err(|_| broken())?;
+        read_at(&mut self.reader, range.start, &mut bytes)?;
         Ok(bytes.into())
     }
 }
 
+fn read_at(reader: &mut StreamReader<Sparse>, start: usize, bytes: &mut [u8]) -> Result<()> {
+    // Sent straight to a chunk's first byte, age would look at the file's last chunk too.
+    (reader.seek(SeekFrom::Start(start as u64 | 1)))
+        .and_then(|_| reader.seek(SeekFrom::Start(start as u64)))
+        .and_then(|_| reader.read_exact(bytes))
+        .map_err(|_| broken())
+}
+
 /// A file of `len` bytes, of which `head` and the `part` at `start` can be read.
+#[derive(Clone)]
 struct Sparse {
     head: Bytes,
     part: Bytes,
     start: usize,
     len: usize,
     position: usize,
+}
+
+impl Sparse {
+    fn open(&self, key: &Key) -> Result<StreamReader<Self>, DecryptError> {
+        Decryptor::new_buffered(self.clone())?.decrypt(iter::once(key.opener()))
+    }
 }
 
 impl BufRead for Sparse {
@@ -123,7 +145,7 @@ mod tests {
     #[test]
     fn any_range_is_read_from_its_own_chunks_alone() {
         let keys = [Key::generate()];
-        for len in [2 * CHUNK_LEN - 1, 2 * CHUNK_LEN, 2 * CHUNK_LEN + 1] {
+        for len in [2, 10].into_iter().flat_map(|n| n * CHUNK_LEN - 1..=n * CHUNK_LEN + 1) {
             let blob: Vec<u8> = (0..len).map(|at| (at % 251) as u8).collect();
             let sealed = seal(&blob, &Header::default(), &keys[0]).unwrap();
             let envelope = Envelope::of(&sealed).unwrap().unwrap();
