@@ -140,6 +140,28 @@ async function memory() {
   await ours.load(changesets[0][0]);
 }
 
+/** How much a process grows, over its budget, in 30,000 loads and saves of chats that come and go. */
+async function churn() {
+  const memoryBudget = 64 << 20;
+  const ours = chatsnap(bucket, endpoint, { memoryBudget });
+  const history = JSON.stringify(steps.flatMap((step) => step.append));
+  const turn = async () => {
+    const chat = newChat();
+    await ours.load(chat);
+    await ours.save(chat, apply(chat, { append: JSON.parse(history) }));
+  };
+  const grown = async (turns) => {
+    const work = async () => {
+      while (turns-- > 0) await turn();
+    };
+    await Promise.all(Array.from({ length: 8 }, work));
+    globalThis.gc();
+    return process.memoryUsage().rss;
+  };
+  const before = await grown(100);
+  add("growth", ((await grown(15_000)) - before) / memoryBudget);
+}
+
 /** Each side reads the messages, as a model would need them, then appends and saves. */
 async function request() {
   const [cached, cold, other] = [chatsnap(bucket, endpoint), uncached(), peer(bucket, endpoint)];
@@ -201,5 +223,5 @@ async function recent() {
   }
 }
 
-await ({ memory, request, recent }[mode] ?? play)();
+await ({ churn, memory, request, recent }[mode] ?? play)();
 console.log(JSON.stringify(samples));

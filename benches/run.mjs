@@ -171,6 +171,11 @@ const parts = {
     console.log(`### Growth\n\n${run(CHATSNAP_BENCH_SCALE)}`);
   },
 
+  churn() {
+    const results = measure((file) => node("churn", file), [quickly(kinds[0])], 1, [SIZES[0]]);
+    grid("Node, 30,000 loads and saves", results, { "Growth over the budget": ms("growth") });
+  },
+
   async startup() {
     const bucket = await createBucket(minio);
     const messages = workload(corpus, kinds[0], SIZES[0], 1).flatMap((step) => step.append);

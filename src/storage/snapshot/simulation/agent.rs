@@ -20,7 +20,7 @@ pub struct Agent {
     pub replayed: Option<Note>,
     /// The ids that it has removed.
     pub undone: BTreeSet<u32>,
-    /// How often it has dropped all that it held.
+    /// How often it has dropped all that it held, a deleted answer that it replayed aside.
     pub emptied: u32,
     /// How many deletions there had been when it first tried to save.
     pub first_saved_in: Option<u32>,
@@ -59,7 +59,8 @@ impl Agent {
     pub fn truncate(&mut self, len: usize) {
         self.undone.extend(self.chat.notes.drain(len..).map(Note::id));
         self.chat.summary.take_if(|covered| len < covered.0.len());
-        self.emptied += u32::from(len == 0);
+        let deleted = self.replayed.filter(|_| !self.load_failed).map(Note::id);
+        self.emptied += u32::from(self.chat.notes.iter().all(|note| Some(note.id()) == deleted));
     }
 
     pub fn summarise(&mut self, version: u32) {
