@@ -13,11 +13,14 @@ impl Environment {
 
     /// An empty variable counts as unset, as it does for the AWS SDK.
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = match &self.0 {
+        self.get_exact(name).filter(|value| !value.is_empty())
+    }
+
+    pub fn get_exact(&self, name: &str) -> Option<String> {
+        match &self.0 {
             Some(variables) => variables.get(name).cloned(),
             None => std::env::var(name).ok(),
-        };
-        value.filter(|value| !value.is_empty())
+        }
     }
 
     pub(super) fn for_aws(&self) -> Env {

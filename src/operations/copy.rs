@@ -161,8 +161,7 @@ impl Transfer<'_> {
         }
         let work = async {
             // The write's condition catches a chat that has appeared since the listing.
-            let found =
-                if listed == Some(None) { None } else { self.destination.peek(&key).await? };
+            let found = if listed == Some(None) { None } else { self.look(&chat, &key).await? };
             match self.job {
                 Job::Copy(force) => self.copy(&chat, &key, found, force).await,
                 Job::Sync => self.sync(&chat, &key, found).await,
@@ -171,6 +170,20 @@ impl Transfer<'_> {
         let Done { outcome, ours, theirs } = Box::pin(work).await?;
         self.ledger.note(&key, stamp(Some(&ours)), stamp(theirs.as_ref()), outcome);
         Ok(outcome)
+    }
+
+    /// What the destination holds. Carrying an erasure needs no key, which may have been destroyed.
+    pub async fn look(&self, chat: &ChatInfo, key: &str) -> Result<Option<Peek>> {
+        match self.destination.peek(key).await {
+            Err(error) if error.kind() == ErrorKind::NoKey => {
+                let ours = Box::pin(self.source.peek_unopened(&chat.key)).await?;
+                match ours.is_some_and(|ours| ours.header.is_ok_and(|ours| ours.deleted)) {
+                    true => Box::pin(self.destination.peek_unopened(key)).await,
+                    false => Err(error),
+                }
+            }
+            found => found,
+        }
     }
 
     /// The chat's key in the destination. A folder and a bucket shorten a long name differently, and

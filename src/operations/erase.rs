@@ -14,14 +14,15 @@ use super::{
 use crate::{
     backend::{Earlier, Revision, UNVERSIONED, Want},
     error::{ErrorKind, Result},
-    format::{Frames, Header, Migration, TOMBSTONE_LEN},
+    format::{Frames, Header, TOMBSTONE_LEN},
+    seal::Envelope,
     storage::{
         Scope,
         snapshot::{
             SnapshotStorage,
             event::call,
             lifecycle::{Force, Operation, State, may_clear},
-            read::Peek,
+            read::{Peek, unlabelled},
             rewrite::{plan, plan_over},
         },
     },
@@ -171,13 +172,14 @@ impl SnapshotStorage {
         if !chat.is_hidden() {
             return Ok(None);
         }
-        match self.read(&chat.key, Want::Version(&chat.versions[0].id)).await {
-            // Its label has shown that it is this chat, and erasing needs no key.
-            Err(error) if error.kind() == ErrorKind::NoKey => Ok(Some(Header {
-                deleted: true,
-                migration: Migration::HidesOldCopy,
-                ..Header::default()
-            })),
+        let id = &chat.versions[0].id;
+        match self.read(&chat.key, Want::Version(id)).await {
+            // Erasing needs no key: the label says enough.
+            Err(error) if error.kind() == ErrorKind::NoKey => {
+                let head = self.backend.get(&chat.key, Want::VersionHead(id), usize::MAX).await?;
+                let envelope = head.map(|head| Envelope::of(&head.bytes)).transpose()?.flatten();
+                Ok(Some(envelope.and_then(|envelope| envelope.label).unwrap_or_else(unlabelled)))
+            }
             newest => Ok(newest?.map(|(_, newest)| newest.header)),
         }
     }

@@ -3,7 +3,9 @@
 use futures_util::{StreamExt, future, stream};
 
 use super::{
-    ChatInfo, Outcomes, Selection, no_such_chat,
+    ChatInfo, Outcomes, Selection,
+    list::Chats,
+    no_such_chat,
     recent::{bound, time_of},
 };
 use crate::{
@@ -31,7 +33,9 @@ pub enum Sealing {
 impl SnapshotStorage {
     /// How each chat is stored. It reads the indexes alone.
     pub fn sealing(&self, selection: &Selection) -> Outcomes<'_, Sealing> {
-        self.with_current_key(selection, async |chat, key| self.sealing_of(&chat, &key).await)
+        self.with_current_key(self.list(selection), async |chat, key| {
+            self.sealing_of(&chat, &key).await
+        })
     }
 
     /// Seals each chat under the current key, and tells how it was stored before. Nothing else of a
@@ -39,21 +43,31 @@ impl SnapshotStorage {
     ///
     /// Earlier versions stay as they are: see [`erase_stale_versions`](Self::erase_stale_versions).
     pub fn rekey(&self, selection: &Selection) -> Outcomes<'_, Sealing> {
-        self.with_current_key(selection, async |chat, key| self.reseal(&chat, &key).await)
+        self.with_current_key(self.list(selection), async |chat, key| {
+            self.reseal(&chat, &key).await
+        })
     }
 
     /// How many of each chat's earlier versions are not under the current key.
     pub fn stale_versions(&self, selection: &Selection) -> Outcomes<'_, usize> {
-        self.with_current_key(selection, async |chat, key| Ok(self.stale(&chat, &key).await?.len()))
+        self.with_current_key(self.erasable(selection), async |chat, key| {
+            Ok(self.stale(&chat, &key).await?.len())
+        })
     }
 
     /// Erases those versions for good, and tells how many. It erases none of a chat unless the chat
     /// itself reads whole under the current key.
     pub fn erase_stale_versions(&self, selection: &Selection) -> Outcomes<'_, usize> {
-        self.with_current_key(selection, async |chat, key| {
+        self.with_current_key(self.erasable(selection), async |chat, key| {
             let stale = self.stale(&chat, &key).await?;
             if stale.is_empty() {
                 return Ok(0);
+            }
+            if chat.is_hidden() {
+                return Err(ErrorKind::Conflict.because(
+                    "it lies under another tool's delete marker, and not under the current key; \
+                     erase it, or restore it and rekey again",
+                ));
             }
             if self.existing(&chat.key).await?.1.header.sealed_under != Some(key.id()) {
                 return Err(ErrorKind::Conflict.because(
@@ -77,7 +91,7 @@ impl SnapshotStorage {
 
     fn with_current_key<'a, T: Send + 'a, F: Future<Output = Result<T>> + Send + 'a>(
         &'a self,
-        selection: &Selection,
+        chats: Chats<'a>,
         operation: impl Fn(ChatInfo, Key) -> F + Copy + Send + 'a,
     ) -> Outcomes<'a, T> {
         if !self.keyring.seals() {
@@ -86,7 +100,7 @@ impl SnapshotStorage {
         }
         // A rotation may be more recent than the key function's last answer.
         self.keyring.forget();
-        self.for_each(self.list(selection), move |chat| async move {
+        self.for_each(chats, move |chat| async move {
             let current = self.keys_of(chat.tenant.as_deref(), None).await?[0].clone();
             operation(chat, current).await.map(Some)
         })
@@ -143,7 +157,11 @@ impl SnapshotStorage {
             versions => versions?,
         };
         let mut stale = Vec::new();
-        for version in versions.into_iter().skip(1).filter(|version| !version.is_latest) {
+        for version in versions
+            .into_iter()
+            .skip((!chat.is_hidden()).into())
+            .filter(|version| !version.is_latest)
+        {
             let start = self.backend.get(&chat.key, Want::VersionHead(&version.id), usize::MAX);
             let Some(start) = start.await? else { continue };
             let is_kept = match Envelope::of(&start.bytes) {

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     backend::{Revision, Want},
-    error::Result,
-    format::{Decoded, Frames, Header, Synced},
+    error::{ErrorKind, Result},
+    format::{Decoded, Frames, Header, Synced, TOMBSTONE_LEN},
     storage::snapshot::{
         SnapshotStorage,
         contention::Contention,
@@ -63,9 +63,12 @@ impl Transfer<'_> {
             // An earlier run may have stopped between a tombstone and its versions.
             if let Some(revision) = &revision
                 && theirs.is_some_and(|theirs| theirs.deleted)
-                && self.mode == Mode::Apply
+                && erased.is_none()
             {
-                self.destination.erase_under(key, revision).await?;
+                match self.mode {
+                    Mode::Apply => self.destination.erase_under(key, revision).await?,
+                    Mode::DryRun => erased = self.has_content(key).await?.then_some(Copied::Erased),
+                }
             }
             let Some(next) = self.plan(ours, found.as_ref())? else {
                 let outcome = erased.or_else(|| theirs.and_then(|theirs| left(ours, theirs)));
@@ -77,25 +80,40 @@ impl Transfer<'_> {
                 (false, _) if next.copied => Copied::Written,
                 (false, _) => Copied::Merged,
             };
+            let is_tombstone = next.deleted;
             let written = match self.mode {
                 Mode::DryRun => revision,
                 Mode::Apply => match self.write(chat, key, found, next, &source).await? {
-                    // The next round erases its versions, and copies a chat that was begun anew.
-                    Some(_) if outcome == Copied::Erased => {
-                        (erased, found) = (Some(outcome), self.destination.peek(key).await?);
-                        continue;
+                    Some(written) => {
+                        // Also over a missing key: a chat may lie under a delete marker.
+                        if is_tombstone {
+                            self.destination.erase_under(key, &written).await?;
+                        }
+                        if outcome == Copied::Erased {
+                            // The next round copies a chat that was begun anew.
+                            (erased, found) = (Some(outcome), self.look(chat, key).await?);
+                            continue;
+                        }
+                        Some(written)
                     }
-                    Some(written) => Some(written),
                     None => {
                         contention.pause().await;
                         contention.check(true)?;
-                        found = self.destination.peek(key).await?;
+                        found = self.look(chat, key).await?;
                         continue;
                     }
                 },
             };
             let outcome = erased.or(Some(outcome));
             return Ok(Done { outcome, ours: object.revision, theirs: written });
+        }
+    }
+
+    /// Whether any version of the destination's key is more than a tombstone.
+    async fn has_content(&self, key: &str) -> Result<bool> {
+        match self.destination.backend.versions(key).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
+            versions => Ok(versions?.iter().any(|version| version.size != TOMBSTONE_LEN as u64)),
         }
     }
 

@@ -168,6 +168,7 @@ async fn keys_come_from_a_file_and_appear_in_no_error_or_debug_output() {
     let (secret, path) = (key.expose_secret(), folder.0.path().join("keys.txt"));
     let from_file =
         |path: &str| folder.builder().environment([("CHATSNAP_KEY_FILE", path)]).build();
+    assert_eq!(from_file("").unwrap_err().kind(), ErrorKind::Config);
     let older = Key::generate().expose_secret();
     std::fs::write(&path, format!("# a comment\r\n{secret}\r\n\n{older}\n")).unwrap();
     let storage = from_file(path.to_str().unwrap()).unwrap();

@@ -7,6 +7,7 @@ use super::*;
 use crate::support::{Action, Gate, Server, on_servers, results};
 
 on_servers!(
+    plain_text_under_a_delete_marker_is_reported,
     only_the_versions_that_are_not_under_the_current_key_are_erased,
     a_save_or_a_deletion_during_a_rekey_stands,
     a_save_whose_reply_was_lost_is_recognised_after_a_rekey,
@@ -146,4 +147,15 @@ async fn no_version_is_erased_that_a_save_could_take_the_place_of(server: Server
     assert_eq!(results(storage.erase_stale_versions(&All)).await, [Ok(1)]);
     assert_eq!(bucket.versions("chats/c.json.zst").await.len(), 1);
     assert_eq!(ids(&storage, "c").await.unwrap(), "u1");
+}
+
+async fn plain_text_under_a_delete_marker_is_reported(server: Server) {
+    let bucket = server.versioned_bucket().await;
+    let storage = with(in_bucket(&bucket), &[&Key::generate()]);
+    say(&with(in_bucket(&bucket), &[]), "c", "u1").await;
+    bucket.delete("chats/c.json.zst").await;
+    assert_eq!(results(storage.stale_versions(&All)).await, [Ok(1)]);
+    assert_eq!(results(storage.erase_stale_versions(&All)).await, [Err(ErrorKind::Conflict)]);
+    storage.delete(&"c".into(), Force::No).await.unwrap();
+    assert_eq!(results(storage.stale_versions(&All)).await, []);
 }

@@ -33,7 +33,12 @@ async fn set(storage: &SnapshotStorage, id: &str, change: &str) {
     assert!(storage.update(&id.into(), &Metadata::parse(change).unwrap()).await.unwrap());
 }
 
-on_servers!(a_move_loses_no_turn_and_carries_deletions, a_save_during_a_merge_is_kept);
+on_servers!(
+    a_move_loses_no_turn_and_carries_deletions,
+    a_save_during_a_merge_is_kept,
+    an_erasure_leaves_no_version_behind,
+    a_keyless_erasure_under_a_delete_marker_ends_that_life
+);
 
 async fn a_move_loses_no_turn_and_carries_deletions(server: Server) {
     let (old_bucket, bucket) = (server.bucket().await, server.versioned_bucket().await);
@@ -87,6 +92,41 @@ async fn a_save_during_a_merge_is_kept(server: Server) {
     };
     assert_eq!(tokio::join!(sync(&old, &new), saving).0, [Copied::Merged]);
     assert_eq!(message_ids(&new, "a").await, ["one", "two", "three"]);
+}
+
+async fn an_erasure_leaves_no_version_behind(server: Server) {
+    let ((old, _), bucket) = (stores(), server.versioned_bucket().await);
+    let (proxy, new) = proxied(&bucket).await;
+    let versions = async |id| bucket.versions(&format!("chats/{id}.json.zst")).await.len();
+    say(&old, "hidden", "one").await;
+    say(&old, "interrupted", "one").await;
+    sync(&old, &new).await;
+    bucket.delete("chats/hidden.json.zst").await;
+    delete(&old, "hidden").await;
+    sync(&old, &new).await;
+    assert_eq!(versions("hidden").await, 1);
+
+    delete(&old, "interrupted").await;
+    proxy.set_rule(|request| match &*request.method {
+        "POST" | "DELETE" => Action::Error(403, "AccessDenied"),
+        _ => Action::Pass,
+    });
+    assert!(results(old.sync_to(&new, &Selection::All, Mode::Apply)).await[0].is_err());
+    proxy.always(Action::Pass);
+    let preview = results(old.sync_to(&new, &Selection::All, Mode::DryRun)).await;
+    assert_eq!(preview, [Ok(Copied::Erased)]);
+    sync(&old, &new).await;
+    assert_eq!(versions("interrupted").await, 1);
+}
+
+async fn a_keyless_erasure_under_a_delete_marker_ends_that_life(server: Server) {
+    let ((backup, _), bucket) = (stores(), server.versioned_bucket().await);
+    let sealed = crate::builder(&bucket).keys([chatsnap::Key::generate()]).build().unwrap();
+    say(&backup, "a", "secret").await;
+    sync(&backup, &sealed).await;
+    bucket.delete("chats/a.json.zst").await;
+    results(direct(&bucket).delete_all(&Selection::All)).await;
+    assert_eq!(sync(&sealed, &backup).await, [Copied::Erased]);
 }
 
 #[tokio::test]
@@ -239,6 +279,12 @@ async fn sealed_chats_merge_and_an_erasure_with_no_key_is_carried() {
     assert_eq!(sync(&old, &new).await, [Copied::Merged, Copied::Erased]);
     assert_eq!(message_ids(&new, "a").await, ["one", "two", "three"]);
     assert_eq!(new_keyless.export(&"a".into()).await.unwrap_err().kind(), ErrorKind::NoKey);
+
+    delete(&keyless, "a").await;
+    let copied = results(keyless.copy_to(&new_keyless, &Selection::All, Force::No)).await;
+    assert_eq!(copied, [Ok(Copied::ErasedAtSource)]);
+    assert_eq!(sync(&keyless, &new_keyless).await, [Copied::Erased]);
+    assert!(!new.exists(&"a".into()).await.unwrap());
 }
 
 #[tokio::test]

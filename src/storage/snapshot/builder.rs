@@ -212,7 +212,7 @@ impl Builder {
         if self.concurrency.is_some_and(|requests| !(1..=MAX_CONCURRENCY).contains(&requests)) {
             return bad("the concurrency must be from 1 to 65,536");
         }
-        let file = || self.s3.environment.get("CHATSNAP_KEY_FILE");
+        let file = || self.s3.environment.get_exact("CHATSNAP_KEY_FILE");
         let keyring = match self.keys.or_else(|| file().map(|path| KeySource::File(path.into()))) {
             None => Keyring::None,
             Some(KeySource::Unsealed) => Keyring::Unsealed,
@@ -220,6 +220,10 @@ impl Builder {
                 return bad("the list of keys is empty; give the key to seal with first");
             }
             Some(KeySource::Given(keys)) => Keyring::Fixed(keys.into()),
+            // Taken for unset, a secret that failed to arrive would leave chats in plain.
+            Some(KeySource::File(path)) if path.as_os_str().is_empty() => {
+                return bad("the key file's path is empty; give one, or unset CHATSNAP_KEY_FILE");
+            }
             Some(KeySource::File(path)) => Keyring::Fixed(Key::read_file(path)?.into()),
             Some(KeySource::Function(function)) => {
                 Keyring::by_tenant(function, self.key_cache.unwrap_or(DEFAULT_KEY_CACHE))

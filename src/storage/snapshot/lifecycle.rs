@@ -213,8 +213,10 @@ fn without_waiting(migration: Migration) -> Migration {
 /// A copy replaces an earlier save of the same chat. It replaces anything else only by force, and
 /// never brings back a chat that the destination has erased.
 pub(crate) fn may_copy_over(ours: &Header, theirs: &Header, force: Force) -> Result<bool> {
-    let is_same_chat = ours.lineage.epoch == theirs.lineage.epoch || ours.lineage.is_repaired();
-    let is_erased = theirs.deleted || (theirs.was_deleted() && !theirs.copied && !is_same_chat);
+    let is_same_life = ours.lineage.epoch == theirs.lineage.epoch;
+    let is_same_chat = is_same_life || ours.lineage.is_repaired();
+    let has_ended = !theirs.copied || ours.lives().any(|life| theirs.ended.contains(&life));
+    let is_erased = theirs.deleted || (theirs.was_deleted() && !is_same_life && has_ended);
     let is_earlier_copy = theirs.copied && theirs.saved_at <= ours.saved_at;
     if ours.lineage == theirs.lineage || is_erased {
         Ok(false)

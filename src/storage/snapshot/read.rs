@@ -151,10 +151,7 @@ impl SnapshotStorage {
         let header = match self.envelope(key, &object) {
             Ok(Some(Envelope { label: Some(label), .. })) => Ok(label),
             Ok(_) => match self.peek_at(key, object.clone()).await {
-                // Another program has sealed it, so nothing tells whether it hides an old copy.
-                Err(error) if error.kind() == ErrorKind::NoKey => {
-                    Ok(Header { migration: Migration::HidesOldCopy, ..Header::default() })
-                }
+                Err(error) if error.kind() == ErrorKind::NoKey => Ok(unlabelled()),
                 peek => return peek,
             },
             Err(error) => Err(self.at(key)(error)),
@@ -299,6 +296,11 @@ impl SnapshotStorage {
     pub(crate) fn at(&self, key: &str) -> impl FnOnce(Error) -> Error {
         move |error| error.at(self.backend.describe(key))
     }
+}
+
+/// Stands for a chat that another program has sealed. Nothing tells whether it hides an old copy.
+pub(crate) fn unlabelled() -> Header {
+    Header { migration: Migration::HidesOldCopy, ..Header::default() }
 }
 
 /// Whether the object is at fault, and not the server or the network.

@@ -20,7 +20,7 @@ pub(super) fn next(ours: &Header, theirs: Option<&Header>, source: u64) -> Optio
         (false, true) => follows(ours, theirs).then(|| Header { migration, ..copy() }),
         (_, false) if has_ended(theirs, ours) => None,
         // If the source has begun the chat again, that is copied over this tombstone in turn.
-        (_, false) if has_ended(ours, theirs) || (ours.deleted && came_from(theirs, source)) => {
+        (_, false) if has_ended(ours, theirs) || has_replaced(ours, theirs, source) => {
             let own = tombstone(&Header { migration, ..later(ours, theirs) });
             let lineage = ours.lineage.clone();
             let ended = tombstone(&Header { ended: ours.ended.clone(), ..theirs.clone() }).ended;
@@ -78,9 +78,13 @@ fn has_taken(theirs: &Header, ours: &Header) -> bool {
         || (taken.is_some() && taken == ours.lineage.writes.first())
 }
 
-/// The tombstone over a damaged chat cannot say which life it ended.
-fn came_from(theirs: &Header, source: u64) -> bool {
-    !theirs.was_deleted() && theirs.synced.as_ref().is_some_and(|synced| synced.source == source)
+/// Whether the destination's chat came from this source before a deletion there. The tombstone over
+/// a damaged chat cannot say which life it ended.
+fn has_replaced(ours: &Header, theirs: &Header, source: u64) -> bool {
+    ours.was_deleted()
+        && !theirs.was_deleted()
+        && theirs.synced.as_ref().is_some_and(|synced| synced.source == source)
+        && !theirs.lives().any(|life| life == ours.lineage.epoch)
 }
 
 fn is_ancestor(theirs: &Header, ours: &Header, source: u64) -> bool {

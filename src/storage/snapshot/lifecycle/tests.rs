@@ -108,6 +108,7 @@ fn a_sync_of_each_pair_of_histories() {
         ("a merge erased, and back",     &deleted(&merged),             &chat,                      "tombstone"),
         ("it erased another chat",       &gone,                         &unrelated,                 "stays"),
         ("it erased a damaged chat",     &of_nothing,                   &saved(&copy),              "tombstone"),
+        ("and began that again",         &saved(&of_nothing),           &saved(&copy),              "tombstone"),
         ("it erased nothing",            &of_nothing,                   &unrelated,                 "stays"),
         ("it erased and began again",    &saved_by_many(&reborn),       &saved(&copy),              "tombstone"),
         ("it began after a carry",       &saved_by_many(&reborn),       &carried,                   "copy"),
@@ -140,6 +141,18 @@ fn a_sync_of_each_pair_of_histories() {
             assert!(!Life::of(Some(theirs)).admits(Some(&settled)), "{case} fences");
             assert_eq!(settled.deleted, ours.deleted, "{case}");
         }
+    }
+}
+
+#[test]
+fn no_copy_brings_an_erased_chat_back_over_its_successor() {
+    let chat = new_chat();
+    let reborn = saved(&deleted(&chat));
+    let damaged = State::Damaged(ErrorKind::Damaged.because(""));
+    let repaired = after(damaged, Operation::Import(Force::Yes));
+    let carried = synced(&reborn, None);
+    for (ours, theirs) in [(&chat, &reborn), (&chat, &carried), (&repaired, &reborn)] {
+        assert!(!may_copy_over(ours, theirs, Force::Yes).unwrap());
     }
 }
 
