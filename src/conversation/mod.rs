@@ -2,18 +2,16 @@
 
 mod edit;
 mod save;
-mod working;
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
 pub use self::save::SharedConversation;
-use self::working::Working;
 use crate::{
     error::{Error, ErrorKind, Result},
     storage::{ContextEvent, SaveContext, Scope, SnapshotStorage, TranscriptStorage, Writer},
     transcript::{
         Cursors, Entry, Json, Message, Metadata, Role, Shadow, Transcript, outline::with_ids,
-        shape, state,
+        shape, state, working::Working,
     },
 };
 
@@ -96,7 +94,7 @@ impl Conversation {
             continuation: !loaded.is_empty(),
             partial_ids: partials.map(|entry| entry.id().to_owned()).collect(),
             shadow: Shadow::new(Arc::clone(&transcript)),
-            transcript: Working::new(transcript),
+            transcript: Working::new(transcript, writer.spare()),
             cursors: loaded.cursors,
             metadata: loaded.metadata,
             unsaved_metadata: Metadata::default(),

@@ -10,6 +10,7 @@ pub(crate) mod outline;
 pub(crate) mod page;
 pub(crate) mod shape;
 pub(crate) mod state;
+pub(crate) mod working;
 
 use std::{collections::HashSet, sync::Arc};
 

@@ -11,7 +11,7 @@ use super::frame_cache::FrameCache;
 use crate::{
     backend::Revision,
     format::Header,
-    transcript::{Entry, Snapshot, outline::Outlined},
+    transcript::{Entry, Snapshot, outline::Outlined, working::Spare},
 };
 
 /// The records and allocations around an item, however little it holds.
@@ -25,6 +25,7 @@ pub(crate) struct Stored {
     pub object: Option<(Revision, Header)>,
     pub content: Outlined,
     pub frames: FrameCache,
+    pub spare: Spare,
     /// The history that the storage being migrated from has yielded, until a save has moved it here.
     pub history: Option<Snapshot>,
 }
@@ -40,8 +41,9 @@ impl Stored {
 
     pub fn memory_len(&self) -> usize {
         let of_chat = |chat: &Snapshot| {
+            // Each entry is in the spare list too.
             let of_entry =
-                |entry: &Entry| size_of::<Entry>() + MESSAGE_LEN + entry.message.as_str().len();
+                |entry: &Entry| 2 * size_of::<Entry>() + MESSAGE_LEN + entry.message.as_str().len();
             chat.entries().iter().map(of_entry).sum::<usize>()
                 + chat.state().map_or(0, |state| state.as_str().len())
         };

@@ -138,7 +138,8 @@ impl SnapshotStorage {
         writer.confirm();
         let (object, frames) = (Some((revision, header)), stored.frames.clone());
         frames.repack_in_background();
-        let saved = Stored { object, content: merged, frames, history: None };
+        let spare = stored.spare.clone();
+        let saved = Stored { object, content: merged, frames, spare, history: None };
         writer.stored = Some(self.cache.keep_chat(key, saved));
         Ok(true)
     }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     backend::Revision,
     format::WriteId,
-    transcript::{SaveReport, outline::Outline},
+    transcript::{SaveReport, outline::Outline, working::Spare},
 };
 
 /// At most one of a writer's unconfirmed attempts can land, nearly always the first or the last.
@@ -91,6 +91,10 @@ impl Writer {
     /// Whether what this writer has loaded is the chat that `earlier` knew, with no deletion between.
     pub(crate) fn follows(&self, earlier: &Self) -> bool {
         self.stored.as_ref().is_none_or(|stored| earlier.life.admits(stored.header()))
+    }
+
+    pub(crate) fn spare(&self) -> Spare {
+        self.stored.as_ref().map(|stored| stored.spare.clone()).unwrap_or_default()
     }
 
     /// Starts afresh if this writer was last used on another chat or storage.
