@@ -47,7 +47,8 @@ pub fn blob(data: &[u8]) {
         let pager = Pager { hashes: &index.hashes, options: &options };
         let span = index.locate(&pager.needed());
         let window = format::decode_entries(&index, &span, &blob[span.bytes.clone()]);
-        let page = window.map(|window| pager.select(&window, span.first_entry, index.header.cursors.clone()));
+        let page = window
+            .map(|window| pager.select(&window, span.first_entry, index.header.cursors.clone()));
         if let Some(sound) = &sound {
             assert_eq!(page.unwrap(), Page::of(&sound.snapshot, &options));
         }
