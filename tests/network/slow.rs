@@ -21,7 +21,7 @@ fn megabyte(seed: u64) -> String {
 }
 
 fn chat_writes(proxy: &Proxy) -> usize {
-    proxy.requests().iter().filter(|it| it.method == "PUT" && !it.is_probe()).count()
+    proxy.requests().iter().filter(|it| it.method == "PUT" && it.path().ends_with(".zst")).count()
 }
 
 /// Each blob crosses the link once, so the saves take the link's time.
