@@ -23,6 +23,15 @@ use transcript::{page::Pager, *};
 
 const LIMIT: usize = 1 << 20;
 
+/// Stands in for the library's, which needs the AWS SDK.
+struct Environment;
+
+impl Environment {
+    fn get(&self, _name: &str) -> Option<String> {
+        Some("/home".into())
+    }
+}
+
 fn damaged(cause: &str) -> Error {
     ErrorKind::Damaged.because(cause)
 }
@@ -90,7 +99,7 @@ pub fn entries(data: &[u8]) {
 /// Key segments, storage URLs and page cursors.
 pub fn names(data: &[u8]) {
     let Ok(input) = str::from_utf8(data) else { return };
-    drop(location::Location::parse(input));
+    drop(location::Location::parse(input, &Environment));
     for keys in [true, false].map(|mark_capitals| key::Keys { mark_capitals }) {
         drop((keys.chat_name(input), keys.tenant_name(input)));
         if let Ok(segment) = keys.chat(None, input) {
