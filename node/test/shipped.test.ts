@@ -1,12 +1,11 @@
 // Checks that need an optimised tarball or take minutes. scripts/test-package.sh runs them.
 
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync, readFileSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { useBucket } from "./support/bucket.js";
+import { freePort } from "./support/next.js";
 import { folderWith, run, TARBALL, turn, useProjects } from "./support/project.js";
 
 const NEXT = ["next@16.5.3", "react@19", "react-dom@19"];
@@ -65,11 +64,3 @@ describe.runIf(TARBALL)("the shipped tarball", { timeout: 900_000 }, () => {
     },
   );
 });
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as { port: number };
-  await once(server.close(), "close");
-  return port;
-}

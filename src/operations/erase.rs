@@ -9,12 +9,13 @@ use futures_util::{
 
 use super::{
     ChatInfo, Outcome, Outcomes, Selection,
+    inspect::holds_content,
     list::{Chats, Depth},
 };
 use crate::{
     backend::{Earlier, Revision, UNVERSIONED, Want},
     error::{ErrorKind, Result},
-    format::{Frames, Header, TOMBSTONE_LEN},
+    format::{Frames, Header},
     seal::Envelope,
     storage::{
         Scope,
@@ -134,7 +135,7 @@ impl SnapshotStorage {
     ) -> Chats<'_> {
         let is_due = move |chat: &ChatInfo| {
             // Clearing a tombstone on a versioned bucket puts a delete marker over it.
-            let has_content = || chat.versions.iter().any(|it| it.size != TOMBSTONE_LEN as u64);
+            let has_content = || chat.versions.iter().any(holds_content);
             let is_old = cutoff.is_none_or(|cutoff| chat.saved_at < cutoff);
             future::ready(is_old && (!chat.is_hidden() || has_content()))
         };

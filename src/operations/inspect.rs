@@ -77,7 +77,7 @@ impl SnapshotStorage {
 
     pub(super) async fn saves(&self, key: &str) -> Result<Vec<Version>> {
         let mut versions = self.backend.versions(key).await?;
-        versions.retain(|version| version.size != TOMBSTONE_LEN as u64);
+        versions.retain(holds_content);
         if versions.is_empty() { Err(no_such_chat()) } else { Ok(versions) }
     }
 
@@ -110,4 +110,17 @@ impl SnapshotStorage {
             move || chat.audit(&object.bytes, limit).map(|()| chat.snapshot.entries().len());
         off_thread(audit).await.map_err(self.at(&key))
     }
+
+    /// The versions of `key`, and none where the store keeps none.
+    pub(super) async fn versions_if_kept(&self, key: &str) -> Result<Vec<Version>> {
+        match self.backend.versions(key).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
+            versions => versions,
+        }
+    }
+}
+
+/// A listing tells a tombstone by its fixed length.
+pub(super) fn holds_content(version: &Version) -> bool {
+    version.size != TOMBSTONE_LEN as u64
 }

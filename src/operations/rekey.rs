@@ -152,10 +152,7 @@ impl SnapshotStorage {
 
     /// A tombstone holds no content, so it is never among them.
     async fn stale(&self, chat: &ChatInfo, current: &Key) -> Result<Vec<Version>> {
-        let versions = match self.backend.versions(&chat.key).await {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Vec::new(),
-            versions => versions?,
-        };
+        let versions = self.versions_if_kept(&chat.key).await?;
         let mut stale = Vec::new();
         for version in versions
             .into_iter()

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::SystemTime};
 
 use futures_util::{StreamExt, TryFutureExt};
 
-use super::{ChatInfo, Mode, Outcomes, Selection, list::Depth};
+use super::{ChatInfo, Mode, Outcomes, Selection, inspect::holds_content, list::Depth};
 use crate::{
     backend::{Earlier, Version, Want},
     error::{ErrorKind, Result},
-    format::{Decoded, Header, TOMBSTONE_LEN},
+    format::{Decoded, Header},
     storage::{
         Scope,
         snapshot::{
@@ -80,7 +80,7 @@ impl SnapshotStorage {
         time: SystemTime,
         mode: Mode,
     ) -> Result<Option<Restored>> {
-        let is_tombstone = |version: &Version| version.size == TOMBSTONE_LEN as u64;
+        let is_tombstone = |version: &Version| !holds_content(version);
         let at = chat.versions.iter().take_while(|version| version.saved_at > time).count();
         let (newer, then) = (&chat.versions[..at], chat.versions.get(at));
         if chat.is_hidden() || is_tombstone(&chat.versions[0]) {

@@ -3,12 +3,13 @@
 use super::{
     ChatInfo, Copied, Mode, Outcomes, Selection,
     copy::{Done, Job, Transfer, lives_on},
+    inspect::holds_content,
     no_such_chat,
 };
 use crate::{
     backend::{Revision, Want},
-    error::{ErrorKind, Result},
-    format::{Decoded, Frames, Header, Synced, TOMBSTONE_LEN},
+    error::Result,
+    format::{Decoded, Frames, Header, Synced},
     storage::snapshot::{
         SnapshotStorage,
         contention::Contention,
@@ -111,10 +112,7 @@ impl Transfer<'_> {
 
     /// Whether any version of the destination's key is more than a tombstone.
     async fn has_content(&self, key: &str) -> Result<bool> {
-        match self.destination.backend.versions(key).await {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(false),
-            versions => Ok(versions?.iter().any(|version| version.size != TOMBSTONE_LEN as u64)),
-        }
+        Ok(self.destination.versions_if_kept(key).await?.iter().any(holds_content))
     }
 
     fn plan(&self, ours: &Header, found: Option<&Peek>) -> Result<Option<Header>> {

@@ -38,7 +38,7 @@ export async function serve(cwd: string, args: string[], more: object = {}): Pro
   return server;
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, "127.0.0.1");
   await once(server, "listening");
   const { port } = server.address() as { port: number };
